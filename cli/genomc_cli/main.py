@@ -1,0 +1,30 @@
+"""The `genomc` command. Each subcommand imports its library late, so that `--help` loads none."""
+
+from typing import Annotated
+
+import typer
+
+import genomc
+
+app = typer.Typer(
+    name="genomc",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"genomc {genomc.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def main(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Likelihood ratios for DNA mixtures, and marker maps from pedigrees."""

@@ -1,0 +1,78 @@
+"""A case as the model sees it: checked, thresholded, and with one spelling for each locus."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from genomc.mixture.alleles import Allele
+from genomc.mixture.profile import Profile
+
+
+@dataclass(frozen=True)
+class TypedLocus:
+    """One autosomal locus in one replicate. With no peaks it is evidence that everything dropped out."""
+
+    name: str
+    dye: str
+    repeat_length: int
+    flank: float  # fragment size in bases, less the repeat region
+    middle: float  # fragment size at the middle of the locus's range
+    threshold: float
+    peaks: Mapping[Allele, float]  # height in RFU, each at or above the threshold
+
+    def size(self, allele: Allele) -> float:
+        return self.flank + allele.length(self.repeat_length)
+
+
+@dataclass(frozen=True)
+class Replicate:
+    """One electropherogram. A locus that it lacks is untyped."""
+
+    name: str
+    kit: str
+    profile: Profile
+    loci: Mapping[str, TypedLocus]
+    stutter_filtered: bool = False
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A typed person: two alleles a locus, or three for a tri-allelic pattern. Loci may be missing."""
+
+    name: str
+    genotypes: Mapping[str, tuple[Allele, ...]]
+
+
+@dataclass(frozen=True)
+class Population:
+    """Allele frequencies that sum to 1 at each locus, and each locus's rare-allele floor."""
+
+    name: str
+    frequencies: Mapping[str, Mapping[Allele, float]]
+    floors: Mapping[str, float]
+    sample_sizes: Mapping[str, int]  # alleles counted at each locus, where the table says
+
+
+@dataclass(frozen=True)
+class LeftOut:
+    """A peak, or with `peak` None a whole locus, that does not enter the LR."""
+
+    locus: str
+    peak: str | None
+    height: float | None
+    reason: str
+    sample: str | None = None
+
+
+@dataclass(frozen=True)
+class Case:
+    """Every population has frequencies for every locus of every replicate."""
+
+    replicates: tuple[Replicate, ...]
+    references: Mapping[str, Reference]
+    populations: tuple[Population, ...]
+    left_out: tuple[LeftOut, ...] = ()
+    warnings: tuple[str, ...] = ()
+
+    @property
+    def loci(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(name for replicate in self.replicates for name in replicate.loci))
