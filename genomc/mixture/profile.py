@@ -2,17 +2,29 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Annotated, Literal, NamedTuple
 
 from genomc.mixture.alleles import Allele
+
+
+class Range(NamedTuple):
+    """The values that a profile's file may give a number."""
+
+    low: float
+    high: float
+
+
+Positive = Annotated[float, Range(1e-6, 1e6)]
+Share = Annotated[float, Range(0, 1)]
+Height = Annotated[float, Range(1, 1e7)]
 
 
 @dataclass(frozen=True)
 class Gamma:
     """A prior with mean shape × scale."""
 
-    shape: float
-    scale: float
+    shape: Positive
+    scale: Positive
 
     @property
     def mean(self) -> float:
@@ -27,8 +39,8 @@ class PeakLaw:
     ln(O / x) / σ; power ½ is close to the counting noise of template molecules.
     """
 
-    power: float = 0.0
-    degrees: int | None = None  # even, so that the distribution function is a polynomial
+    power: Share = 0.0
+    degrees: Annotated[int, Range(2, 40)] | None = None  # even: the distribution function is a polynomial
 
 
 @dataclass(frozen=True)
@@ -36,18 +48,18 @@ class AlleleVariance:
     """An allele of expected height x has σ² = c² / (low_template / (x + 1) + x) + floor²."""
 
     prior: Gamma  # of c²
-    floor: float = 0.0
-    low_template: float = 1000.0
+    floor: Share = 0.0
+    low_template: Annotated[float, Range(0, 1e7)] = 1000.0
 
 
 @dataclass(frozen=True)
 class StutterRatio:
     """Stutter over parent height at one locus: measured for some alleles, a line in repeats for the rest."""
 
-    intercept: float
-    slope: float = 0.0
-    least: float = 0.001
-    alleles: Mapping[Allele, float] = field(default_factory=dict)
+    intercept: Annotated[float, Range(-1, 1)]
+    slope: Annotated[float, Range(-0.1, 0.1)] = 0.0
+    least: Annotated[float, Range(1e-6, 1)] = 0.001
+    alleles: Mapping[Allele, Annotated[float, Range(1e-6, 1)]] = field(default_factory=dict)
 
     def at(self, parent: Allele) -> float:
         return self.alleles.get(parent, max(self.intercept + self.slope * parent.repeats, self.least))
@@ -55,16 +67,17 @@ class StutterRatio:
 
 @dataclass(frozen=True)
 class Stutter:
-    """One kind of stutter, `repeats` and `bases` longer than its parent. It occurs at the loci in `ratios`."""
+    """One kind of stutter, `repeats` and `bases` longer than its parent, at the loci in `ratios`."""
 
     name: str
-    repeats: int
-    bases: int
+    repeats: Annotated[int, Range(-3, 3)]
+    bases: Annotated[int, Range(-5, 5)]
     ratios: Mapping[str, StutterRatio]
     variance: str  # a key of Profile.stutter_variances; kinds may share one
-    floor: float = 0.0
-    max_ratio: float = 1.0  # with expected parents: a taller peak is not this stutter
-    filter_factor: float = 2.0  # in a filtered file, peaks up to this × ratio × parent were removed
+    floor: Share = 0.0
+    max_ratio: Share = 1.0  # with expected parents: a taller peak is not this stutter
+    # In a filtered file, peaks up to this × ratio × parent were removed.
+    filter_factor: Annotated[float, Range(0, 100)] = 2.0
 
 
 @dataclass(frozen=True)
@@ -76,12 +89,13 @@ class DropIn:
     density at the threshold.
     """
 
-    rate: float
-    decay: float
-    tail: float | None = None
-    artefacts: float = 0.0
-    per_locus: int | None = None  # with expected parents: at most so many in a locus of one replicate
-    cap: float | None = None  # none is taller than this × threshold
+    rate: Annotated[float, Range(0, 0.99)]
+    decay: Positive
+    tail: Positive | None = None
+    artefacts: Share = 0.0
+    # With expected parents: at most so many in a locus of one replicate.
+    per_locus: Annotated[int, Range(0, 100)] | None = None
+    cap: Annotated[float, Range(1, 1e6)] | None = None  # none is taller than this × threshold
 
 
 @dataclass(frozen=True)
@@ -89,16 +103,16 @@ class LocusEfficiency:
     """ln α is normal about the locus's mean, with a variance i² that has this prior."""
 
     variance: Gamma
-    means: Mapping[str, float] = field(default_factory=dict)
+    means: Mapping[str, Annotated[float, Range(-5, 5)]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
 class Degradation:
     """ln δ is normal, with this correlation between contributors."""
 
-    median: float = 1.5
-    spread: float = 1.1
-    correlation: float = 0.0
+    median: Annotated[float, Range(0.01, 20)] = 1.5
+    spread: Annotated[float, Range(0.01, 5)] = 1.1
+    correlation: Annotated[float, Range(0, 0.99)] = 0.0
 
 
 @dataclass(frozen=True)
@@ -112,7 +126,7 @@ class Profile:
 
     name: str
     kit: str
-    thresholds: Mapping[str, float]  # RFU by dye letter
+    thresholds: Mapping[str, Height]  # RFU by dye letter
     stutter_parent: Literal["expected", "observed"]
     law: PeakLaw
     allele_variance: AlleleVariance
@@ -121,7 +135,9 @@ class Profile:
     drop_in: DropIn
     efficiency: LocusEfficiency
     degradation: Degradation = Degradation()
-    saturation: float | None = None  # RFU; a peak this tall says only that it is at least so tall
+    saturation: Height | None = None  # RFU; a peak this tall says only that it is at least so tall
+    about: str = ""  # where the figures come from
+    calibrated: bool = True  # False where they were not measured on this kit: `about` is then a warning
 
 
 ARTEFACT_POSITIONS = 30
