@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import compress
 from pathlib import Path
 from typing import Self
 
@@ -86,12 +87,39 @@ class Dataset:
             likelihoods=tuple(self.likelihoods[index] for index in markers),
         )
 
+    def set_aside(self, markers: NDArray[np.bool_], reason: str) -> Self:
+        """Move these markers to the list of unplaced ones."""
+        if not markers.any():
+            return self
+        reasons = tuple((name, reason) for name in compress(self.names, markers))
+        return replace(self.select(np.flatnonzero(~markers)), unplaced=self.unplaced + reasons)
+
+    def untype(self, people: Sequence[int] | NDArray[np.integer]) -> Self:
+        """Forget these people's genotypes. They stay in the pedigree."""
+        chosen = np.isin(np.arange(len(self.pedigree)), people)[:, None]
+        if not chosen.any():
+            return self
+        return replace(
+            self,
+            genotypes=np.where(chosen, MISSING, self.genotypes),
+            likelihoods=tuple(
+                None if table is None else np.where(chosen, 1, table) for table in self.likelihoods
+            ),
+        )
+
+    def with_findings(self, *findings: Finding) -> Self:
+        return replace(self, findings=self.findings + findings)
+
     def penetrance(self, marker: int) -> NDArray[np.float32]:
         """(person, genotype) P(data | genotype) before any typing error, however the marker was recorded."""
         table = self.likelihoods[marker]
         if table is not None:
             return table
         return call_likelihoods(self.genotypes[marker], len(self.markers[marker].alleles))
+
+
+def heterozygous(genotypes: NDArray[np.int16]) -> NDArray[np.bool_]:
+    return (genotypes[..., 1] != MISSING) & (genotypes[..., 0] != genotypes[..., 1])
 
 
 def genotype_index(a: int, b: int) -> int:

@@ -28,6 +28,8 @@ class Pedigree:
     sex: NDArray[np.int8]
     added: NDArray[np.bool_]
     """People with no row in the file: the missing mate of a lone parent, or the parents of a cross."""
+    lines: NDArray[np.int32] | None = None
+    """Each person's line in the pedigree's file, for messages."""
 
     def __len__(self) -> int:
         return len(self.ids)

@@ -1,0 +1,98 @@
+"""What a spreadsheet's genotype cells mean. One convention, the commonest, holds for a whole table."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from genomc.errors import InputError
+from genomc.linkage.dataset import MISSING
+from genomc.linkage.read.calls import MISSING_ALLELES, AlleleCodes
+
+_UNTYPED = frozenset(
+    {"", "-", "--", ".", "..", "?", "??", "*", "NA", "N/A", "#N/A", "NAN", "NULL", "NC", "00", "-9"}
+)
+_ALLELE = r"[A-Za-z0-9+]+(?:\.[0-9]+)?|[-.?*]|-[19]"
+_SEPARATED = re.compile(rf"({_ALLELE})\s*[/|:_,; ]\s*({_ALLELE})")
+_JOINED = re.compile(r"([A-Za-z0-9-])([A-Za-z0-9-])")
+_DATE = re.compile(r"\d{4}-\d\d-\d\d.*|\d\d?[/.]\d\d?[/.]\d{2,4}|\d\d?-[A-Za-z]{3}|[A-Za-z]{3}-\d\d?")
+_CROSS_LETTERS = {"A": "AA", "H": "AB", "B": "BB", "C": "B-", "D": "A-", "U": "--"}
+_IUPAC = {base: base * 2 for base in "ACGTN"} | {
+    "R": "AG",
+    "Y": "CT",
+    "S": "CG",
+    "W": "AT",
+    "K": "GT",
+    "M": "AC",
+}
+_DOSAGES = {"0": "AA", "1": "AB", "2": "BB", "-1": "--", "9": "--"}
+
+_Reading = dict[str, tuple[str, ...]]
+
+
+def is_single_allele(text: str) -> bool:
+    return text in MISSING_ALLELES or re.fullmatch(_ALLELE, text) is not None
+
+
+def is_date(text: str) -> bool:
+    return _DATE.fullmatch(text) is not None
+
+
+def interpret_cells(
+    source: str, texts: Sequence[str], counts: NDArray[np.intp]
+) -> tuple[AlleleCodes, NDArray[np.int32], NDArray[np.bool_], str]:
+    """The allele codes of each text, whether it is a genotype at all, and the reading in words."""
+    weight = {
+        text: count
+        for text, count in zip(texts, counts.tolist(), strict=True)
+        if text.upper() not in _UNTYPED
+    }
+
+    def matching(pattern: re.Pattern[str]) -> _Reading:
+        return {text: found.groups() for text in weight if (found := pattern.fullmatch(text))}
+
+    def coded(meanings: dict[str, str]) -> _Reading:
+        keys = {text: text.upper().removesuffix(".0") for text in weight}
+        return {text: tuple(meanings[key]) for text, key in keys.items() if key in meanings}
+
+    separated = matching(_SEPARATED)
+    readings = {
+        "two alleles, as in 120/124": separated,
+        "two alleles, as in AG": matching(_JOINED),
+        "A, H (heterozygous) or B": coded(_CROSS_LETTERS),
+        "an IUPAC code": coded(_IUPAC),
+        "0, 1 or 2 copies of one allele": coded(_DOSAGES),
+    }
+    name, reading = max(readings.items(), key=lambda item: sum(map(weight.__getitem__, item[1])))
+    if name.startswith("0") and weight.get("-1", 0) > weight.get("2", 0) == 0:
+        raise InputError(
+            source,
+            "the codes -1, 0 and 1 have no one meaning. Write 0, 1 and 2, and leave missing cells empty.",
+        )
+    missing = MISSING_ALLELES
+    note = f"Each genotype cell is {name}."
+    if reading is separated:
+        if _zero_is_an_allele(reading, weight):
+            missing -= {"0"}
+            note += " 0 is an allele, as in a VCF."
+        # One allele among pairs is a homozygote, a male's X or half a call: at least one copy, in each case.
+        seen = {allele for pair in separated.values() for allele in pair} | missing
+        reading |= {
+            text: (text, "-") for text in weight if text in seen or (text.isdecimal() and len(text) < 4)
+        }
+    elif reading is not readings["0, 1 or 2 copies of one allele"]:
+        reading |= separated | {text: ("-", "-") for text in weight if text in missing}
+    codes = AlleleCodes(missing)
+    alleles = np.full((len(texts), 2), MISSING, dtype=np.int32)
+    for index, text in enumerate(texts):
+        if text in reading:
+            alleles[index] = codes.encode(reading[text])
+    return codes, alleles, np.array([text in reading or text not in weight for text in texts]), note
+
+
+def _zero_is_an_allele(reading: _Reading, weight: dict[str, int]) -> bool:
+    """Where 0 means missing, 0/1 is a rare half call; in a VCF's coding it is the common heterozygote."""
+    with_zero = sum(weight[text] for text, pair in reading.items() if pair.count("0") == 1)
+    without = sum(weight[text] for text, pair in reading.items() if "0" not in pair and pair[0] != pair[1])
+    return with_zero > without

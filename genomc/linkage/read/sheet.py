@@ -1,0 +1,231 @@
+"""Plain spreadsheets of genotypes: a row for each person, or a row for each marker."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from genomc.errors import InputError, Problem
+from genomc.linkage.dataset import MISSING, Dataset, Marker
+from genomc.linkage.limits import check_size
+from genomc.linkage.read.calls import AlleleCodes, assemble, index_alleles
+from genomc.linkage.read.cells import interpret_cells, is_date, is_single_allele
+from genomc.linkage.read.pedigree_table import (
+    ID_NAMES,
+    PedigreeColumns,
+    person_rows,
+    read_sample_sheet,
+    table_pedigree,
+)
+from genomc.linkage.read.people import People
+from genomc.linkage.read.positions import locate
+from genomc.tables import Row, Table, TableSource, has_columns, parse_number
+
+_MARKER = ("marker", "marker name", "snp", "snp id", "locus", "rs#", "variant")
+_CHROMOSOME = ("chromosome", "chrom", "chr")
+_BP = ("bp", "pos", "position")
+_NOT_A_MARKER = "the column does not hold genotypes"
+
+is_genotype_header = has_columns(ID_NAMES + _MARKER)
+
+
+class _Grid(NamedTuple):
+    """A table's genotype cells, as (person, column) codes of their texts."""
+
+    source: str
+    headers: list[str]
+    cells: NDArray[np.int32]
+    texts: list[str]
+    lines: NDArray[np.intp]
+    """The line of each cell, broadcast to the shape of `cells`."""
+
+
+def read_sheet(table: Table, pedigree: TableSource | None) -> Dataset:
+    """A table with its own sire and dam columns, or one whose pedigree is another table."""
+    if pedigree is not None and table.column(*_MARKER) is not None:
+        return _read_marker_rows(table, pedigree)
+    columns = PedigreeColumns.of(table)
+    leading, grid = _split(table, [column for column in columns if column is not None])
+    if pedigree is None:
+        if not any(grid.headers):
+            message = (
+                "this is a pedigree without genotypes. Give it as --pedigree, with a VCF or a genotype table."
+            )
+            raise InputError(table.name, message)
+        problems: list[Problem] = []
+        rows = person_rows(table.name, leading, columns, problems)
+        return _build(grid, table_pedigree(table.name, rows, problems))
+    named = columns.id if columns.sample is None else columns.sample
+    return _build(*_match_samples(grid, [cells[named or 0] for _, cells in leading], pedigree))
+
+
+def _read_marker_rows(table: Table, pedigree: TableSource) -> Dataset:
+    name, chromosome, bp, cm = (table.column(*names) for names in (_MARKER, _CHROMOSOME, _BP, ("cm",)))
+    leading, grid = _split(
+        table, [column for column in (name, chromosome, bp, cm) if column is not None], people_in_rows=False
+    )
+
+    def cell(cells: Sequence[str], column: int | None) -> str:
+        return "" if column is None else cells[column]
+
+    turned = _Grid(
+        table.name, [cell(cells, name) for _, cells in leading], grid.cells.T, grid.texts, grid.lines.T
+    )
+    named = np.array([bool(sample) for sample in grid.headers], dtype=bool)
+    turned = turned._replace(cells=turned.cells[named], lines=turned.lines[named])
+    dataset = _build(*_match_samples(turned, list(filter(None, grid.headers)), pedigree))
+    places = {cell(cells, name): cells for _, cells in leading}
+
+    def placed(marker: Marker) -> Marker:
+        cells = places.get(marker.name)
+        if cells is None:
+            return marker
+        return locate(
+            marker,
+            cell(cells, chromosome),
+            cm=parse_number(cell(cells, cm)),
+            bp=parse_number(cell(cells, bp)),
+        )
+
+    return replace(dataset, markers=tuple(map(placed, dataset.markers)))
+
+
+def _split(table: Table, labels: Sequence[int], *, people_in_rows: bool = True) -> tuple[list[Row], _Grid]:
+    """Keep each row's label columns as text, and code the rest."""
+    others = np.setdiff1d(np.arange(len(table.header)), labels)
+    width = max(labels, default=0) + 1
+    codes: dict[str, int] = _Texts()
+    leading, coded = [], []
+    for line, cells in table.stream():
+        leading.append(Row(line, cells[:width]))
+        for column in labels:
+            cells[column] = ""
+        coded.append(np.fromiter(map(codes.__getitem__, cells), dtype=np.int32)[others])
+        # A marker may take two columns.
+        across, down = (others.size + 1) // 2, len(leading)
+        check_size(
+            table.name,
+            markers=across if people_in_rows else down,
+            people=down if people_in_rows else others.size,
+        )
+    if not leading:
+        raise InputError(table.name, "there are no rows under the header.")
+    grid = np.array(coded)
+    lines = np.broadcast_to(np.array([line for line, _ in leading])[:, None], grid.shape)
+    return leading, _Grid(table.name, [table.header[column] for column in others], grid, list(codes), lines)
+
+
+class _Texts(dict[str, int]):
+    """Numbers texts as they come, starting from the empty one."""
+
+    def __init__(self) -> None:
+        super().__init__({"": 0})
+
+    def __missing__(self, text: str) -> int:
+        self[text] = len(self)
+        return self[text]
+
+
+def _match_samples(grid: _Grid, samples: Sequence[str], pedigree: TableSource) -> tuple[_Grid, People]:
+    """The grid with its rows in the order of the pedigree's, blank for people who have no sample."""
+    people, row_of_sample = read_sample_sheet(pedigree, samples, grid.source)
+    sample_of_row = np.full(len(people.place), -1)
+    for sample, row in enumerate(row_of_sample):
+        if row is not None:
+            if sample_of_row[row] >= 0:
+                message = (
+                    f"'{samples[sample]}' is a second set of genotypes for one person. Keep one of the two."
+                )
+                raise InputError(
+                    grid.source, [Problem(message, int(grid.lines[sample, 0]) if grid.lines.size else None)]
+                )
+            sample_of_row[row] = sample
+    cells = np.where(sample_of_row[:, None] >= 0, grid.cells[sample_of_row], 0)
+    return grid._replace(cells=cells, lines=grid.lines[sample_of_row]), people
+
+
+def _build(grid: _Grid, people: People) -> Dataset:
+    used = np.flatnonzero(
+        grid.cells.any(axis=0) | np.array([bool(name) for name in grid.headers], dtype=bool)
+    )
+    if not used.size:
+        raise InputError(grid.source, "the table has no columns of genotypes.")
+    grid = grid._replace(
+        headers=[grid.headers[column] for column in used],
+        cells=grid.cells[:, used],
+        lines=grid.lines[:, used],
+    )
+    if pairs := _allele_columns(grid):
+        codes = AlleleCodes()
+        alleles = np.array([codes[text] for text in grid.texts], dtype=np.int32)
+        columns = np.array(list(pairs)).reshape(-1, 1) + np.arange(2)
+        names, calls = list(pairs.values()), alleles[grid.cells[:, columns.ravel()]]
+        note = "Each marker has two columns, one for each allele."
+    else:
+        codes, alleles, valid, note = interpret_cells(
+            grid.source, grid.texts, np.bincount(grid.cells.ravel(), minlength=len(grid.texts))
+        )
+        columns = _genotype_columns(grid, valid, alleles[:, 0] != MISSING)
+        names, calls = [grid.headers[column] for column in columns], alleles[grid.cells[:, columns]]
+    if "" in names:
+        raise InputError(grid.source, "a column of genotypes has no marker name. Name it in the header.")
+    markers, genotypes, _ = index_alleles(grid.source, names, codes, calls)
+    unplaced = [
+        (grid.headers[column] or f"column {column + 1}", _NOT_A_MARKER)
+        for column in np.setdiff1d(np.arange(used.size), columns)
+    ]
+    return assemble(
+        grid.source, people, markers, genotypes, format="genotype table", notes=[note], unplaced=unplaced
+    )
+
+
+def _allele_columns(grid: _Grid) -> dict[int, str]:
+    """Each marker's first column and name, if most columns come in pairs that hold one allele each."""
+    single = np.array([is_single_allele(text) for text in grid.texts])[grid.cells].mean(axis=0) > 0.5
+    headers = {header.casefold() for header in grid.headers}
+    pairs = {}
+    for column, (first, second) in enumerate(zip(grid.headers, grid.headers[1:], strict=False)):
+        if column - 1 in pairs or not (first and single[column] and single[column + 1]):
+            continue
+        # pandas calls a repeated name X.1 and an empty one Unnamed: 5.
+        if re.fullmatch(rf"({re.escape(first)}([._\- ](?:[12]|b)|b)?)?|Unnamed: \d+", second, re.IGNORECASE):
+            pairs[column] = first
+        elif found := re.fullmatch(r"(.+?)([._\- ]?a|[._\- ](?:allele[_ ]?|a)?1)", first, re.IGNORECASE):
+            stem = first[:-1].casefold()
+            partner, third = ("2", "3") if first[-1] == "1" else ("b", "c")
+            if second.casefold() == stem + partner and stem + third not in headers:
+                pairs[column] = found[1]
+    return pairs if 4 * len(pairs) > len(grid.headers) else {}
+
+
+def _genotype_columns(grid: _Grid, valid: NDArray[np.bool_], typed: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """A column that is mostly genotypes must be all genotypes; any other is a phenotype or a remark."""
+    wrong = ~valid[grid.cells]
+    dates = np.array([is_date(text) for text in grid.texts])
+    # A spreadsheet turns 1/2 into a date, and often most of a column with it.
+    mangled = dates[grid.cells].any(axis=0) & np.array(
+        [not re.search("(?i)date|birth|born|dob", name) for name in grid.headers]
+    )
+    genotypes = (typed[grid.cells].sum(axis=0) >= wrong.sum(axis=0)) | mangled
+    problems = []
+    for row, column in np.argwhere(wrong & genotypes)[:50]:
+        text = grid.texts[grid.cells[row, column]]
+        remedy = (
+            "A spreadsheet may have turned it into a date: format the column as text and enter it again."
+            if is_date(text)
+            else "Write it as the others are, or leave the cell empty."
+        )
+        problems.append(
+            Problem(
+                f"'{text}' at '{grid.headers[column]}' is not a genotype. {remedy}",
+                int(grid.lines[row, column]),
+            )
+        )
+    if problems:
+        raise InputError(grid.source, problems)
+    return np.flatnonzero(genotypes)
