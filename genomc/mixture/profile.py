@@ -141,3 +141,4 @@ class Profile:
 
 
 ARTEFACT_POSITIONS = 30
+BASELINE = 1.0  # RFU: with observed parents, what every expected height and its variance start from
