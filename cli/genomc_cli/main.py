@@ -5,6 +5,8 @@ from typing import Annotated
 import typer
 
 import genomc
+from genomc_cli.map import map_command
+from genomc_cli.simulate_map import simulate_map_command
 
 app = typer.Typer(
     name="genomc",
@@ -13,6 +15,13 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+simulate = typer.Typer(no_args_is_help=True, help="Write data of known truth.", rich_markup_mode=None)
+
+app.command("map")(map_command)
+app.add_typer(simulate, name="simulate")
+simulate.command("map")(simulate_map_command)
 
 
 def _show_version(wanted: bool) -> None:

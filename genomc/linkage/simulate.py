@@ -1,18 +1,22 @@
 """Genotypes of known truth, by dropping genes through a pedigree."""
 
+import os
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
-from scipy.stats import poisson
+from scipy.special import pdtr
 
 from genomc.errors import InputError
 from genomc.linkage import families
 from genomc.linkage.dataset import MISSING, Dataset, Marker
 from genomc.linkage.limits import check_size
+from genomc.linkage.output.formats import write_linkage
 from genomc.linkage.pedigree import MALE, Pedigree
+from genomc.output import result_folder
 
 PEDIGREES = {
     "extended": families.extended_families,
@@ -117,6 +121,12 @@ class Simulation:
             "mistyped": [[names[marker], labels[person]] for marker, person in np.argwhere(self.mistyped)],
         }
 
+    def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> Path:
+        """Write LINKAGE files, with the truth as `result.json`, and return the file to map."""
+        with result_folder(Path(folder), self.truth(), overwrite=overwrite) as staging:
+            write_linkage(self.dataset, staging / "simulated")
+        return Path(folder) / "simulated.pre"
+
 
 def simulate_map(
     design: str | Design = "8-M", *, seed: int | None = None, pedigree: Pedigree | None = None
@@ -207,14 +217,14 @@ def _check(design: Design) -> None:
         )
         >= 1,
         "each chromosome needs at least 2 markers": design.markers >= 2 * design.chromosomes,
-        "the length and the female ratio must be positive": 0 < design.length_cm < np.inf
+        "the length and the female ratio must be positive": 0 < design.length_cm < 1e6
         and 0 < design.female_ratio < np.inf,
         "rates must lie between 0 and 1": all(0 <= rate <= 1 for rate in rates),
         "recombination fractions must lie between 0 and 0.5": all(
             0 <= theta <= 0.5 for theta in design.theta or ()
         ),
         "markers need at least 2 alleles": 2 <= design.alleles[0] <= design.alleles[1],
-        "interference cannot be negative": design.interference >= 0,
+        "interference must lie between 0 and 100": 0 <= design.interference <= 100,
     }
     if broken := [rule for rule, holds in rules.items() if not holds]:
         raise InputError("the design", f"{'; '.join(broken)}.")
@@ -257,10 +267,8 @@ def _draw_recombinations(
 
 def _recombination_fraction(morgans: NDArray[np.float64], interference: int) -> NDArray[np.float64]:
     period = interference + 1
-    no_chiasma = sum(
-        (1 - points / period) * poisson.pmf(points, 2 * period * morgans) for points in range(period)
-    )
-    return np.round((1 - np.asarray(no_chiasma)) / 2, 12)
+    no_chiasma = np.mean([pdtr(points, 2 * period * morgans) for points in range(period)], axis=0)
+    return np.round((1 - no_chiasma) / 2, 12)
 
 
 def _draw_frequencies(design: Design, rng: Generator) -> NDArray[np.float64]:

@@ -17,7 +17,7 @@ from genomc.linkage.read.files import Kind, companion, kind_of, stem_of
 from genomc.linkage.read.linkage_format import read_linkage
 from genomc.linkage.read.merge import merge
 from genomc.linkage.read.merlin import read_merlin
-from genomc.linkage.read.pedigree_table import bare_rows, is_pedigree_header
+from genomc.linkage.read.pedigree_table import headerless_rows, is_pedigree_header
 from genomc.linkage.read.people import build_pedigree
 from genomc.linkage.read.plink import read_bed, read_ped
 from genomc.linkage.read.positions import add_positions, chromosome_key
@@ -198,7 +198,7 @@ def _read_table(source: TableSource, pedigree: TableSource | None) -> Dataset:
     if cross := _cross_table(source):
         return read_cross(cross)
     name = source_name(source)
-    if isinstance(source, Path) and (rows := bare_rows(source)):
+    if isinstance(source, Path) and (rows := headerless_rows(source)):
         unnamed = Problem("no header names the columns. Add one: id, sire, dam, then the markers.")
         build_pedigree(name, rows, [unnamed])
     raise InputError(

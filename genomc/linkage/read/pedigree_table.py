@@ -193,7 +193,22 @@ def read_sample_sheet(source: TableSource, samples: Sequence[str], genotype_file
     return SampleSheet(built, row_of_sample)
 
 
-def bare_rows(path: Path) -> list[PersonRow]:
+def read_bare_pedigree(source: TableSource) -> People | None:
+    """The pedigree in a table that has no other columns; None for any other input."""
+    if isinstance(source, str | Path) and Path(source).suffix.lower() not in {
+        ".csv",
+        ".tsv",
+        ".txt",
+        ".xlsx",
+    }:
+        return None
+    for table in find_tables(source, is_pedigree_header):
+        if set(PedigreeColumns.of(table)) >= {column for column, name in enumerate(table.header) if name}:
+            return read_sample_sheet(source, _read_rows(source, [])[1], table.name).people
+    return None
+
+
+def headerless_rows(path: Path) -> list[PersonRow]:
     """The rows of a text file without a header, if its first three columns are evidently id, sire and dam."""
     if path.suffix.lower() in {".xlsx", ".xlsm"}:
         return []
@@ -216,7 +231,7 @@ def bare_rows(path: Path) -> list[PersonRow]:
 
 def _read_rows(source: TableSource, problems: list[Problem]) -> tuple[list[PersonRow], list[str]]:
     if isinstance(source, Path) and not find_tables(source, is_pedigree_header):
-        rows = bare_rows(source)
+        rows = headerless_rows(source)
         if not rows and source.suffix.lower() in {".fam", ".ped", ".pre"}:
             rows = read_fam(source, problems)
         if rows:

@@ -1,0 +1,1 @@
+"""A map as tables, exports and a report."""
