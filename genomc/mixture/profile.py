@@ -136,9 +136,12 @@ class Profile:
     efficiency: LocusEfficiency
     degradation: Degradation = Degradation()
     saturation: Height | None = None  # RFU; a peak this tall says only that it is at least so tall
+    shoulder: Share = 0.0  # one base from a peak, another may be missed up to this × its height
     about: str = ""  # where the figures come from
     calibrated: bool = True  # False where they were not measured on this kit: `about` is then a warning
 
 
 ARTEFACT_POSITIONS = 30
 BASELINE = 1.0  # RFU: with observed parents, what every expected height and its variance start from
+# In known mixtures, an allele one base from a taller one was often missed up to this share of its height.
+SHOULDER = 0.3

@@ -9,6 +9,7 @@ from genomc.errors import InputError
 from genomc.mixture.alleles import Allele
 from genomc.mixture.kits import Kit
 from genomc.mixture.profile import (
+    SHOULDER,
     AlleleVariance,
     DropIn,
     Gamma,
@@ -76,7 +77,7 @@ def _generic(kit: Kit) -> Profile:
         thresholds=dict.fromkeys("BGYRP", 50.0),
         stutter_parent="observed",
         law=PeakLaw(0.5, 8),
-        allele_variance=AlleleVariance(Gamma(4.0, 20.0), floor=0.05),
+        allele_variance=AlleleVariance(Gamma(2.0, 30.0), floor=0.06, low_template=200.0),
         stutters=(
             Stutter("back", -1, 0, dict.fromkeys(loci, StutterRatio(0.07)), "back", 0.2),
             Stutter("forward", 1, 0, dict.fromkeys(loci, StutterRatio(0.007)), "forward", 0.4),
@@ -85,6 +86,7 @@ def _generic(kit: Kit) -> Profile:
         stutter_variances={"back": Gamma(2.0, 4.0), "forward": Gamma(2.0, 4.0)},
         drop_in=DropIn(0.02, 0.04, tail=2.0, artefacts=0.5),
         efficiency=LocusEfficiency(Gamma(2.0, 0.03)),
+        shoulder=SHOULDER,
         about=(
             f"No profile has been calibrated for {kit.name}, so a generic one is used. "
             "Make your laboratory's own with `genomc calibrate`."
