@@ -235,9 +235,6 @@ def open_text(path: Path, opener: Callable[..., Any] = open) -> Iterator[TextIO]
         ) from None
 
 
-_opened = open_text
-
-
 def _text_table(path: Path, head: str, is_header: HeaderTest) -> list[Table]:
     title: list[tuple[int, str]] = []
     for number, line in enumerate(head.split("\n", MAX_TITLE_ROWS)[:MAX_TITLE_ROWS], start=1):

@@ -1,7 +1,7 @@
 """A case as the model sees it: checked, thresholded, and with one spelling for each locus."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from genomc.mixture.alleles import Allele
 from genomc.mixture.profile import Profile
@@ -40,16 +40,21 @@ class Reference:
 
     name: str
     genotypes: Mapping[str, tuple[Allele, ...]]
+    notes: Mapping[str, str] = field(default_factory=dict)  # by locus: a reading that the user is told of
 
 
 @dataclass(frozen=True)
 class Population:
-    """Allele frequencies that sum to 1 at each locus, and each locus's rare-allele floor."""
+    """Allele frequencies, and each locus's rare-allele floor.
+
+    A locus sums to 1, or to less where the rest belongs to alleles that its table does not name.
+    """
 
     name: str
     frequencies: Mapping[str, Mapping[Allele, float]]
     floors: Mapping[str, float]
     sample_sizes: Mapping[str, int]  # alleles counted at each locus, where the table says
+    notes: tuple[str, ...] = ()  # readings of its file that the user is told of
 
 
 @dataclass(frozen=True)
@@ -61,6 +66,16 @@ class LeftOut:
     height: float | None
     reason: str
     sample: str | None = None
+    size: float | None = None
+
+
+@dataclass(frozen=True)
+class InputFile:
+    """A file that a case was read from. It goes by its name alone, since a path can hold a user's name."""
+
+    role: str
+    file: str
+    sha256: str
 
 
 @dataclass(frozen=True)
@@ -72,6 +87,8 @@ class Case:
     populations: tuple[Population, ...]
     left_out: tuple[LeftOut, ...] = ()
     warnings: tuple[str, ...] = ()
+    notes: tuple[str, ...] = ()  # readings of the input that are stated, but give no cause for concern
+    inputs: tuple[InputFile, ...] = ()
 
     @property
     def loci(self) -> tuple[str, ...]:
