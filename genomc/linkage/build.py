@@ -1,0 +1,190 @@
+"""`build_map`: from files to the posterior of every linkage group."""
+
+import hashlib
+import math
+import os
+import time
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from genomc.errors import InputError
+from genomc.linkage.dataset import Dataset
+from genomc.linkage.groups import linkage_groups, lod_threshold
+from genomc.linkage.model import MapModel
+from genomc.linkage.problem import Problem, prepare
+from genomc.linkage.read import DataSource, MarkerList, find_markers, read_dataset
+from genomc.linkage.result import LinkageGroup, MapResult
+from genomc.linkage.sampler import jit, sweep
+from genomc.linkage.screen import mendelian_error, screen_dataset
+from genomc.linkage.screen.posterior import map_findings
+from genomc.linkage.settings import MapSettings
+from genomc.linkage.summary import summarise
+from genomc.linkage.twopoint import two_point
+from genomc.mcmc import Checkpoint, Progress, Sampler, draw_seed
+from genomc.tables import TableSource
+
+MAX_GROUP = 10_000
+MAX_GROUPED = 60_000
+_DEFAULTS = MapSettings()
+
+
+def build_map(
+    sources: DataSource | Sequence[DataSource],
+    *,
+    pedigree: TableSource | None = None,
+    markers: MarkerList | None = None,
+    x_linked: bool = False,
+    settings: MapSettings = _DEFAULTS,
+    progress: Callable[[Progress], None] | None = None,
+    checkpoint: Path | None = None,
+    resume: bool = False,
+) -> MapResult:
+    """Form linkage groups and sample the posterior of each one's marker order and distances.
+
+    The first four arguments are those of `read_dataset`. `checkpoint` is a folder where the chains are saved
+    as they run; with `resume` they go on from there, to the digits of an unbroken run. A run that did not
+    converge is returned, with `converged` false.
+
+    Raises InputError for unreadable or impossible data, and for an error rate too high to be typing error.
+    """
+    deadline = time.monotonic() + (settings.max_time or math.inf)
+    progress = progress or (lambda progress: None)
+    dataset = read_dataset(sources, pedigree=pedigree, markers=markers, x_linked=x_linked)
+    dataset = screen_dataset(dataset, strict=settings.error_rate == 0)
+    settings = _with_own_spellings(settings, dataset)
+    _check_size(dataset, settings)
+
+    progress(
+        Progress(
+            "Grouping markers" if jit.is_cached(sweep.run) else "Compiling, once after installing",
+            0,
+            None,
+            None,
+        )
+    )
+    whole = _prepare_checked(dataset, settings)
+    pairs = two_point(whole, np.random.default_rng(0))
+    min_lod = settings.min_lod or lod_threshold(len(pairs))
+    found = [np.arange(len(pairs))] if settings.one_group else linkage_groups(pairs, min_lod)
+    members = [group for group in found if group.size > 1]
+    alone = f"linked to no other marker at LOD {min_lod:.1f}"
+    unplaced = dataset.unplaced + tuple(
+        (dataset.names[group[0]], alone) for group in found if group.size == 1
+    )
+    if not members:
+        raise InputError(
+            "the markers",
+            f"no two are linked at LOD {min_lod:.1f}. If they share a chromosome, use --one-group.",
+        )
+    if members[0].size > MAX_GROUP:
+        raise _too_many(members[0].size, MAX_GROUP, "one linkage group")
+
+    fingerprint = _fingerprint(dataset, settings)
+    saves = [
+        Checkpoint(checkpoint / f"group{number + 1}.npz", fingerprint, resume) if checkpoint else None
+        for number in range(len(members))
+    ]
+    seeds = (settings.seed, *(save.seed() for save in saves if save), draw_seed())
+    seed = next(seed for seed in seeds if seed is not None)
+    workers = max(1, (settings.threads or os.cpu_count() or 1) // settings.chains)
+
+    def map_group(number: int) -> LinkageGroup:
+        group, now = members[number], time.monotonic()
+        share = min(1, workers * group.size / sum(later.size for later in members[number:]))
+        problem = whole if group.size == whole.markers else prepare(dataset.select(group), settings)
+        label = f"Group {number + 1} of {len(members)}" if len(members) > 1 else "Sampling"
+
+        theta, lod = pairs.select(group).matrices()
+        model = MapModel(problem, theta, lod, now + share * (deadline - now))
+        sampler = Sampler(
+            model,
+            streams=settings.chains,
+            seed=seed,
+            key=(number,),
+            threads=settings.threads,
+            label=label,
+            progress=progress,
+            checkpoint=saves[number],
+        )
+        return summarise(problem, sampler.run(model.stopping()), group, theta, lod)
+
+    if workers == 1:
+        groups = tuple(map(map_group, range(len(members))))
+    else:
+        with ThreadPoolExecutor(workers) as pool:
+            groups = tuple(pool.map(map_group, range(len(members))))
+    dataset = dataset.with_findings(*map_findings(dataset, groups))
+    warnings = (*_convergence_warnings(groups, settings), *(finding.message for finding in dataset.findings))
+    return MapResult(groups, unplaced, warnings, seed, settings, dataset)
+
+
+def _with_own_spellings(settings: MapSettings, dataset: Dataset) -> MapSettings:
+    names = dataset.names + tuple(name for name, _ in dataset.unplaced)
+    known = settings.framework_cm or {}
+    framework = settings.framework or tuple(sorted(known, key=known.__getitem__))
+    spelt = {
+        given: names[index]
+        for given, index in zip(framework, find_markers(framework, names, "--framework"), strict=True)
+    }
+    if stray := [name for name in known if name not in spelt]:
+        raise InputError("--framework", f"'{stray[0]}' has a position but is not in the framework. Add it.")
+    positions = {spelt[name]: cm for name, cm in known.items()}
+    return replace(settings, framework=tuple(spelt.values()), framework_cm=positions or None)
+
+
+def _check_size(dataset: Dataset, settings: MapSettings) -> None:
+    count = len(dataset.markers)
+    if count < 2:
+        reasons = "; ".join(f"{name}: {reason}" for name, reason in dataset.unplaced[:5])
+        raise InputError(
+            "the markers", f"a map needs two informative markers, and there are {count}. {reasons}".strip()
+        )
+    if settings.one_group and count > MAX_GROUP:
+        raise _too_many(count, MAX_GROUP, "one linkage group")
+    if count > MAX_GROUPED:
+        raise _too_many(count, MAX_GROUPED, "one run")
+    if settings.physical_prior > 1 and all(m.bp is None and m.cm is None for m in dataset.markers):
+        raise InputError("--physical-prior", "the input gives no marker positions. Leave the option out.")
+
+
+def _too_many(count: int, limit: int, where: str) -> InputError:
+    return InputError(
+        "the markers", f"{count:,} are over the limit of {limit:,} in {where}. Thin them with --markers."
+    )
+
+
+def _prepare_checked(dataset: Dataset, settings: MapSettings) -> Problem:
+    problem = prepare(dataset, settings)
+    if not problem.target.families.gene.size:
+        raise InputError(
+            "the pedigree",
+            "no crossover could be seen in it. A map needs typed siblings, or known grandparents.",
+        )
+    if settings.error_rate == 0 and (impossible := problem.inconsistent_markers()).size:
+        raise mendelian_error(dataset, impossible)
+    return problem
+
+
+def _fingerprint(dataset: Dataset, settings: MapSettings) -> str:
+    digest = hashlib.sha256(
+        repr((dataset.markers, replace(settings, seed=None, threads=None, max_time=None))).encode()
+    )
+    arrays: list[Any] = [dataset.pedigree.parents, dataset.pedigree.sex, dataset.certain, dataset.genotypes]
+    for array in arrays + [table for table in dataset.likelihoods if table is not None]:
+        digest.update(array.tobytes())
+    return digest.hexdigest()
+
+
+def _convergence_warnings(groups: Sequence[LinkageGroup], settings: MapSettings) -> list[str]:
+    return [
+        f"Group {number} did not converge: R-hat is {group.max_rhat:.3f} (1.01 needed) and the Monte Carlo "
+        f"error {group.max_mcse:.3f} ({settings.precision_for(len(group.map))} needed). "
+        "Its probabilities are not reliable."
+        for number, group in enumerate(groups, start=1)
+        if not group.converged
+    ]

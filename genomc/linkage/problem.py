@@ -1,0 +1,117 @@
+"""From a data set and settings to the arrays that the sampler takes."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.random import Generator
+
+from genomc.errors import InputError
+from genomc.linkage.dataset import Dataset
+from genomc.linkage.sampler.evidence import gather
+from genomc.linkage.sampler.families import DAM, SIRE, lay_out
+from genomc.linkage.sampler.flips import Flips, list_flips
+from genomc.linkage.sampler.jit import Ints
+from genomc.linkage.sampler.library import Library
+from genomc.linkage.sampler.peeled_moves import Hints
+from genomc.linkage.sampler.prior import Prior, tabulate
+from genomc.linkage.sampler.state import Chain, Target, new_chain, new_work
+from genomc.linkage.sampler.sweep import Record, Schedule, run
+from genomc.linkage.settings import MapSettings
+from genomc.linkage.wording import listed
+
+_FIRST_ERROR_RATE = 0.01
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    dataset: Dataset
+    settings: MapSettings
+    target: Target
+    library: Library
+    flips: Flips
+    allele_labels: Ints
+    """(marker, allele): the data set's index of each of the sampler's alleles."""
+
+    @property
+    def markers(self) -> int:
+        return len(self.dataset.markers)
+
+    @property
+    def x_linked(self) -> bool:
+        return bool(self.target.evidence.x_linked.any())
+
+    def imputed(self, stream: int, order: Ints, theta: float, rng: Generator) -> Chain:
+        """A new chain, its indicators drawn marker by marker along `order`: sequential imputation."""
+        rate = _FIRST_ERROR_RATE if self.settings.error_rate is None else self.settings.error_rate
+        chain = new_chain(self.target, stream, order, theta, rate, self.library.doubted.copy())
+        self.impute(chain, rng)
+        return chain
+
+    def inconsistent_markers(self) -> Ints:
+        """Those that no inheritance explains without a typing error. The error rate must be 0."""
+        evidence, doubted = self.target.evidence, self.library.doubted.any(axis=1)
+        if len(self.library.plans) > 1:
+            return np.flatnonzero(doubted)
+        chain = self.imputed(0, np.arange(self.markers), 0.5, np.random.default_rng(0))
+        a, b = np.moveaxis(chain.allele.reshape(self.markers, -1, 2).astype(np.int64), 2, 0)
+        low, high = np.sort(
+            [np.where(np.outer(evidence.x_linked, self.target.families.male), b, a), b], axis=0
+        )
+        columns = np.where(evidence.dense[:, None], high * (high + 1) // 2 + low, 1)
+        fit = np.take_along_axis(evidence.likelihood, columns[..., None], axis=2)[..., 0]
+        return np.flatnonzero(doubted | (fit == 0).any(axis=1) | (chain.allele < 0).any(axis=1))
+
+    def impute(self, chain: Chain, rng: Generator) -> None:
+        no_hints = Hints(np.zeros((0, 0), np.float32), np.zeros((0, 0), np.int64))
+        work = new_work(self.target)
+        run(self.target, chain, work, self.flips, no_hints, Schedule(), Record.of(chain, 1), 0, rng)
+
+
+def prepare(dataset: Dataset, settings: MapSettings) -> Problem:
+    """`settings.framework` must be spelt as the data set spells it."""
+    if settings.fixed_frequencies or settings.frequency_weight:
+        _require_frequencies(
+            dataset, "--fixed-frequencies" if settings.fixed_frequencies else "--frequency-weight"
+        )
+    x_linked = np.array([marker.x_linked for marker in dataset.markers])
+    by_sex = settings.sex_specific or settings.no_crossovers is not None or bool(x_linked.any())
+    families = lay_out(dataset.pedigree, np.asarray(dataset.typed.any(axis=0)), x_linked, by_sex)
+    evidence, labels = gather(dataset, families, settings.frequency_weight)
+    achiasmate = SIRE if x_linked.all() else {None: -1, "male": SIRE, "female": DAM}[settings.no_crossovers]
+    place = {name: rank for rank, name in enumerate(settings.framework)}
+    prior = Prior(
+        *tabulate(families.sex_total, settings.theta_prior == "adaptive", achiasmate),
+        achiasmate=achiasmate,
+        known_rank=np.array([place.get(name, -1) for name in dataset.names], dtype=np.int64),
+        physical_rank=physical_ranks(dataset),
+        physical_log_odds=math.log(settings.physical_prior),
+        learn_error_rate=settings.error_rate is None,
+        learn_frequencies=not settings.fixed_frequencies,
+    )
+    library = Library(families, evidence)
+    target = Target(families, evidence, library.circuits, prior)
+    return Problem(dataset, settings, target, library, list_flips(families, evidence), labels)
+
+
+def physical_ranks(dataset: Dataset) -> Ints:
+    """Consecutive numbers along each sequence of the file's map, by base pairs or else by cM. Markers with
+    no position get negative numbers, none of them consecutive."""
+    by_bases = any(marker.bp is not None for marker in dataset.markers)
+    places = sorted(
+        (marker.chromosome or "", position, index)
+        for index, marker in enumerate(dataset.markers)
+        if (position := marker.bp if by_bases else marker.cm) is not None
+    )
+    ranks = -2 * np.arange(1, len(dataset.markers) + 1, dtype=np.int64)
+    sequences = np.unique([place[0] for place in places], return_inverse=True)[1]
+    ranks[[place[2] for place in places]] = np.arange(len(places)) + sequences
+    return ranks
+
+
+def _require_frequencies(dataset: Dataset, option: str) -> None:
+    if lacking := [marker.name for marker in dataset.markers if marker.frequencies is None]:
+        raise InputError(
+            option,
+            f"the input has no allele frequencies for {listed(lacking)}. Leave the option out to learn them.",
+        )

@@ -1,0 +1,97 @@
+"""The genotype data as flat arrays, and the penetrance that they give a pair of true alleles."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from genomc.errors import InputError
+from genomc.linkage.dataset import Dataset, genotype_alleles
+from genomc.linkage.sampler.families import Families
+from genomc.linkage.sampler.jit import Floats, Ints, kernel
+
+MAX_ALLELES = 61
+"""Seen at one marker. A set of alleles is one word, with bits to spare for "unseen" and "any other"."""
+
+
+class Evidence(NamedTuple):
+    alleles: Ints
+    """How many each marker has, counting all that nobody carries as one."""
+    dense: NDArray[np.bool_]
+    """Markers whose penetrance has a column for every genotype. The others' two are misfit and fit."""
+    x_linked: NDArray[np.bool_]
+    calls: NDArray[np.int8]
+    """(marker, person, 2)."""
+    typed: NDArray[np.bool_]
+    fallible: NDArray[np.bool_]
+    """For each person, whether a genotype can be mistyped."""
+    likelihood: NDArray[np.float32]
+    """(marker, person, column), before typing error."""
+    frequency: Floats
+    """(marker, allele): the file's frequencies, or else the counted ones."""
+    concentration: Floats
+    """(marker, allele): the Dirichlet prior of the frequencies."""
+
+
+def gather(dataset: Dataset, families: Families, frequency_weight: float = 0.0) -> tuple[Evidence, Ints]:
+    """Also returns (marker, allele): the data set's index of each allele, or -1 for the unseen ones."""
+    people, count = families.person, len(dataset.markers)
+    seen = [_seen_alleles(dataset, marker) for marker in range(count)]
+    alleles = np.array(
+        [s.size + (s.size < len(m.alleles)) for s, m in zip(seen, dataset.markers, strict=True)]
+    )
+    dense = (alleles <= 2) | np.array([table is not None for table in dataset.likelihoods])
+    columns = max(3, int((alleles * (alleles + 1) // 2 * dense).max()))
+    calls = np.empty((count, people.size, 2), dtype=np.int8)
+    likelihood = np.zeros((count, people.size, columns), dtype=np.float32)
+    frequency, concentration = np.zeros((2, count, alleles.max()))
+    labels = np.full(frequency.shape, -1)
+    for index, (marker, kept) in enumerate(zip(dataset.markers, seen, strict=True)):
+        code = np.full(len(marker.alleles), kept.size)
+        code[kept] = np.arange(kept.size)
+        labels[index, : kept.size] = kept
+        recorded = dataset.genotypes[index, people]
+        calls[index] = np.append(code, -1)[recorded]
+        counted = np.bincount(recorded[recorded >= 0], minlength=code.size) + 0.5
+        known = np.array(marker.frequencies or counted / counted.sum())
+        prior = 1 + frequency_weight * known * (marker.frequencies is not None)
+        frequency[index, : alleles[index]] = np.bincount(code, weights=known)
+        concentration[index, : alleles[index]] = np.bincount(code, weights=prior)
+        if dense[index]:
+            table = dataset.penetrance(index)[people]
+            low, high = np.sort(code[genotype_alleles(code.size)], axis=1).T
+            likelihood[index][:, high * (high + 1) // 2 + low] = table
+        else:
+            likelihood[index, :, 0] = calls[index, :, 0] < 0
+            likelihood[index, :, 1] = 1
+    x_linked = np.array([marker.x_linked for marker in dataset.markers])
+    typed = np.ascontiguousarray(dataset.typed[:, people])
+    fallible = ~dataset.certain[people]
+    evidence = Evidence(
+        alleles, dense, x_linked, calls, typed, fallible, likelihood, frequency, concentration
+    )
+    return evidence, labels
+
+
+def _seen_alleles(dataset: Dataset, index: int) -> Ints:
+    marker, calls = dataset.markers[index], dataset.genotypes[index]
+    if dataset.likelihoods[index] is not None or len(marker.alleles) <= 2:
+        return np.arange(len(marker.alleles))
+    seen = np.unique(calls[calls >= 0]).astype(np.int64)
+    if seen.size > MAX_ALLELES:
+        raise InputError(
+            f"marker {marker.name}",
+            f"{seen.size} alleles are over the limit of {MAX_ALLELES}. Number them within each family.",
+        )
+    return seen
+
+
+@kernel
+def column(dense: bool, first: int, second: int, a: int, b: int) -> int:
+    """Where the penetrance of true alleles a and b is found, for a person recorded as first/second."""
+    low, high = min(a, b), max(a, b)
+    if dense:
+        return high * (high + 1) // 2 + low
+    if second < 0:
+        return int((first < 0) | (first == a) | (first == b))
+    return int((min(first, second) == low) & (max(first, second) == high))

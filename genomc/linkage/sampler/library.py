@@ -1,0 +1,235 @@
+"""The circuits of every family at every marker, and their upkeep as genotypes come under doubt."""
+
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from genomc.errors import InputError
+from genomc.linkage.sampler import elimination
+from genomc.linkage.sampler.circuit import (
+    INCONSISTENT,
+    TAGS,
+    TOO_BIG,
+    Inputs,
+    Locus,
+    Operations,
+    Scratch,
+    compile_circuit,
+)
+from genomc.linkage.sampler.elimination import Plan
+from genomc.linkage.sampler.evidence import Evidence
+from genomc.linkage.sampler.families import Families
+from genomc.linkage.sampler.jit import Ints
+
+Flags = NDArray[np.bool_]
+_SCRATCH = 2_000_000
+_PLANS_TRIED, _WORTH_TUNING = 8, 400
+_BLOCK_WIDTH = 6
+_DOUBT_ALLOWANCE, _DOUBT_GROWTH = 4_000, 4
+
+
+class Circuits(NamedTuple):
+    operations: Operations
+    span: Ints
+    """(plan, marker, family, 2): the first and the end row in `operations`."""
+    first_held: Ints
+    """(plan, family + 1), into `held`."""
+    held: Ints
+    inputs: Inputs
+
+
+class Library:
+    """Families without heavy loops have one plan. Otherwise two take turns."""
+
+    def __init__(self, families: Families, evidence: Evidence) -> None:
+        self.families, self.evidence = families, evidence
+        self._ever_typed = np.asarray(evidence.typed.any(axis=0))
+        count = len(families.first_person) - 1
+        options = [self._plans(family) for family in range(count)]
+        people, meioses = np.diff(families.first_person).max(), np.diff(families.first_meiosis).max()
+        alleles, columns = int(evidence.alleles.max()), evidence.likelihood.shape[2]
+        held = max(plan.held.size for plans in options for plan in plans)
+        starts = np.cumsum([TAGS + 2 * people, alleles, 2 * meioses, people * columns, held * alleles])
+        self.inputs = Inputs(*map(int, starts), alleles, columns)  # type: ignore[call-arg]
+        self._tables = max(len(plan.factors) + len(plan.steps) for plans in options for plan in plans)
+        scratch = self._scratch()
+        options = [self._tuned(family, plans, scratch) for family, plans in enumerate(options)]
+        self.plans = [
+            [plans[turn % len(plans)] for plans in options] for turn in range(max(map(len, options)))
+        ]
+
+        self.doubted = np.zeros_like(evidence.typed)
+        """(marker, person): the fewest calls that must be doubted for every family to be possible."""
+        self.circuits = self._compile_all(scratch)
+
+    def with_doubts(
+        self, wanted: Flags, known: tuple[Flags, Circuits] | None = None
+    ) -> tuple[Flags, Circuits]:
+        """The `wanted` calls that can affordably be doubted, and circuits that let them be wrong.
+
+        `known` is an earlier answer, from which unchanged circuits are taken.
+        """
+        evidence, base = self.evidence, self.circuits
+        wanted = self.doubted | (wanted & evidence.typed & evidence.fallible & ~evidence.dense[:, None])
+        before, earlier = known or (self.doubted, base)
+        if np.array_equal(wanted, before):
+            return before, earlier
+        starts, scratch = self.families.first_person, self._scratch()
+        changed = np.logical_or.reduceat(wanted != before, starts[:-1], axis=1)
+        extra = np.logical_or.reduceat(wanted != self.doubted, starts[:-1], axis=1)
+        span, parts, end = base.span.copy(), [base.operations], len(base.operations)
+        for marker, family in np.argwhere(extra):
+            locus = self._locus(marker, family, wanted[marker])
+            found = [
+                self._compile(plans[family], locus, scratch)
+                if changed[marker, family]
+                else earlier.operations[slice(*earlier.span[turn, marker, family])]
+                for turn, plans in enumerate(self.plans)
+            ]
+            allowance = _DOUBT_ALLOWANCE + _DOUBT_GROWTH * np.diff(base.span[:, marker, family]).max()
+            if any(isinstance(circuit, int) or len(circuit) > allowance for circuit in found):
+                people = slice(starts[family], starts[family + 1])
+                wanted[marker, people] = self.doubted[marker, people]
+                continue
+            for turn, circuit in enumerate(map(np.asarray, found)):
+                span[turn, marker, family] = end, end + len(circuit)
+                parts.append(circuit)
+                end += len(circuit)
+        return wanted, base._replace(operations=np.concatenate(parts), span=span)
+
+    def _scratch(self) -> Scratch:
+        return Scratch.of_size(_SCRATCH, self._tables)
+
+    def _locus(self, marker: int, family: int, doubted: Flags) -> Locus:
+        families, evidence = self.families, self.evidence
+        people = slice(*families.first_person[family : family + 2])
+        genes = slice(2 * people.start, 2 * people.stop)
+        dense = bool(evidence.dense[marker])
+        return Locus(
+            parent=families.parent[genes] - people.start,
+            meiosis=families.meiosis[genes] - families.first_meiosis[family],
+            source=families.source[genes],
+            male=families.male[people],
+            calls=evidence.calls[marker, people],
+            typed=(self._ever_typed if dense else evidence.typed[marker])[people],
+            doubted=doubted[people],
+            alleles=int(evidence.alleles[marker]),
+            dense=dense,
+            x_linked=bool(evidence.x_linked[marker]),
+        )
+
+    def _compile(self, plan: Plan, locus: Locus, scratch: Scratch) -> Operations | int:
+        length = compile_circuit(plan, locus, self.inputs, scratch)
+        return scratch.operations[:length].copy() if length > 0 else length
+
+    def _factors_and_sizes(self, family: int) -> tuple[list[elimination.Factor], NDArray[np.float64]]:
+        locus = self._locus(0, family, self._ever_typed)
+        people = slice(*self.families.first_person[family : family + 2])
+        mostly_typed = self.evidence.typed[:, people].mean(axis=0) > 0.5
+        shown = np.where(self._ever_typed[people], 2.0, 0.0)
+        for gene in np.flatnonzero(locus.parent >= 0)[::-1]:
+            shown[locus.parent[gene]] += 2 if mostly_typed[gene // 2] else shown[gene // 2]
+        sizes = np.where(mostly_typed, 2, np.clip(shown + 1, 2, max(2, self.evidence.alleles.max())))
+        return elimination.family_factors(locus.parent, locus.meiosis, locus.source), np.repeat(sizes, 2)
+
+    def _plans(self, family: int) -> list[Plan]:
+        factors, sizes = self._factors_and_sizes(family)
+        plan = elimination.plan_elimination(factors, sizes.tolist())
+        if not plan.held.size:
+            return [plan]
+        first = elimination.plan_elimination(factors, sizes.tolist(), widest=_BLOCK_WIDTH)
+        spare = set(first.held.tolist())
+        return [
+            first,
+            elimination.plan_elimination(factors, sizes.tolist(), spare=spare, widest=_BLOCK_WIDTH),
+        ]
+
+    def _tuned(self, family: int, plans: list[Plan], scratch: Scratch) -> list[Plan]:
+        """Sizes ignore how sparse a table is, so try plans from jittered sizes on a few real markers."""
+        markers = np.flatnonzero(~self.evidence.dense)
+        nobody = np.zeros_like(self._ever_typed)
+        loci = [self._locus(marker, family, nobody) for marker in markers[:: markers.size // 6 + 1]]
+
+        def cost(plan: Plan) -> float:
+            lengths = [compile_circuit(plan, locus, self.inputs, scratch) for locus in loci]
+            return np.inf if TOO_BIG in lengths else float(np.mean(lengths))
+
+        if len(plans) > 1 or not loci or cost(plans[0]) < _WORTH_TUNING:
+            return plans
+        factors, sizes = self._factors_and_sizes(family)
+        rng = np.random.default_rng(0)
+        jittered = (sizes ** rng.uniform(0.5, 1.2, sizes.size) for _ in range(_PLANS_TRIED))
+        tried = [elimination.plan_elimination(factors, guess.tolist()) for guess in jittered]
+        fitting = [
+            plan
+            for plan in tried
+            if not plan.held.size and len(plan.factors) + len(plan.steps) <= self._tables
+        ]
+        return [min(plans + fitting, key=cost)]
+
+    def _compile_all(self, scratch: Scratch) -> Circuits:
+        evidence = self.evidence
+        span = np.empty((len(self.plans), len(evidence.dense), len(self.plans[0]), 2), dtype=np.int64)
+        # Dense markers differ only in their inputs, so one circuit serves all of a kind.
+        kinds = np.where(evidence.dense, -2 * evidence.alleles - evidence.x_linked, np.arange(span.shape[1]))
+        _, examples, kind = np.unique(kinds, return_index=True, return_inverse=True)
+        parts, end = [], 0
+        for marker in examples:
+            for family in range(span.shape[2]):
+                for turn, circuit in enumerate(self._possible(marker, family, scratch)):
+                    span[turn, marker, family] = end, end + len(circuit)
+                    parts.append(circuit)
+                    end += len(circuit)
+        held = [
+            plan.held + 2 * self.families.first_person[f]
+            for plans in self.plans
+            for f, plan in enumerate(plans)
+        ]
+        bounds = np.cumsum([0, *map(len, held)])
+        first_held = np.lib.stride_tricks.sliding_window_view(bounds, span.shape[2] + 1)[:: span.shape[2]]
+        span = np.ascontiguousarray(span[:, examples[kind]])
+        return Circuits(np.concatenate(parts), span, first_held.copy(), np.concatenate(held), self.inputs)
+
+    def _possible(self, marker: int, family: int, scratch: Scratch) -> Iterable[Operations]:
+        locus = self._locus(marker, family, self.doubted[marker])
+        found = [self._compile(plans[family], locus, scratch) for plans in self.plans]
+        if any(isinstance(circuit, int) and circuit == INCONSISTENT for circuit in found):
+            locus.doubted[:] = self._misfits(family, locus, scratch)
+            found = [self._compile(plans[family], locus, scratch) for plans in self.plans]
+        if any(isinstance(circuit, int) for circuit in found):
+            raise InputError(
+                "the pedigree",
+                f"family {family + 1} has too many possible genotypes at a marker with {locus.alleles} "
+                "alleles. Leave that marker out, or the family's untyped ancestors.",
+            )
+        return map(np.asarray, found)
+
+    def _misfits(self, family: int, locus: Locus, scratch: Scratch) -> Flags:
+        """A small set of people without whose calls the family obeys Mendel."""
+
+        def fits(typed: Flags) -> bool:
+            trial = locus._replace(typed=typed)
+            return all(
+                compile_circuit(plans[family], trial, self.inputs, scratch) != INCONSISTENT
+                for plans in self.plans
+            )
+
+        people = np.flatnonzero(locus.typed)
+        everyone = np.arange(locus.typed.size)
+        parents = np.intersect1d(people, locus.parent)
+        candidates = []
+        # Admitting parents first blames their children, and admitting them last blames the parents.
+        for sequence in (people, np.concatenate([np.setdiff1d(people, parents), parents[::-1]])):
+            admitted, blocks = np.zeros_like(locus.typed), [sequence]
+            while blocks:
+                block = blocks.pop()
+                if fits(trial := admitted | np.isin(everyone, block)):
+                    admitted = trial
+                elif block.size > 1:
+                    blocks += np.array_split(block, 2)[::-1]
+            candidates.append(locus.typed & ~admitted)
+            if candidates[-1].sum() == 1:
+                break
+        return min(candidates, key=np.count_nonzero)

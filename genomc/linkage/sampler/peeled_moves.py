@@ -1,0 +1,227 @@
+"""Order moves with the indicators of the joining markers summed out by peeling.
+
+Take such a marker out, and what is left is an order with a gap for it. The marker's weight in a gap is its
+likelihood there, times the prior of its two new recombination fractions over the density that proposed
+them. Moving one marker compares two weights. Moving a block does so for both of its ends, always, so the
+way back peels the same markers wherever the block lands.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from genomc.linkage.sampler.jit import Ints, accepts, below, inlined, kernel, popcount, recombinants
+from genomc.linkage.sampler.orders import Block, apply, flanks, log_bond, log_relink, nearby, propose_block
+from genomc.linkage.sampler.peeling import peel, redraw, set_bridge
+from genomc.linkage.sampler.prior import NO_CROSSOVER, draw_theta, log_density
+from genomc.linkage.sampler.state import NOBODY, Chain, Target, Work
+
+_ANYWHERE = 0.2
+# The share of its meioses that a two-point estimate is trusted with when it proposes θ for an end marker.
+_TRUST = 0.1
+
+
+class Hints(NamedTuple):
+    """Two-point evidence. It only shapes proposals."""
+
+    theta: NDArray[np.float32]
+    partners: Ints
+    """(marker, few): the markers that each is most surely linked to."""
+
+
+@inlined
+def _log_joins(
+    target: Target,
+    chain: Chain,
+    work: Work,
+    hints: Hints,
+    slot: int,
+    marker: int,
+    left: int,
+    right: int,
+    rng: Generator,
+) -> float:
+    """Draw the θ on each side of a marker into `work.joins[slot]`; return ln(prior / proposal density).
+
+    An even slot is where the marker is now, so its θ are drawn given its indicators. In a new inner gap the
+    marker splits the distance uniformly, which has the distance as its Jacobian.
+    """
+    families, prior, bits = target.families, target.prior, chain.bits
+    total = log_bond(target, left, marker) + log_bond(target, marker, right) - log_bond(target, left, right)
+    for sex in range(chain.spacing.size):
+        spacing, meioses, joins = chain.spacing[sex], families.sex_total[sex], work.joins[slot, :, sex]
+        for side in range(2):
+            neighbour = right if side else left
+            joins[side] = 0.5 if neighbour == NOBODY else NO_CROSSOVER
+            if neighbour != NOBODY and slot % 2 == 0:
+                count = recombinants(bits, marker, neighbour, families.sex_mask, sex)
+                joins[side] = draw_theta(prior, spacing, sex, count, meioses, rng)
+        if sex == prior.achiasmate:
+            continue
+        if left == NOBODY or right == NOBODY:
+            side, guess = int(left == NOBODY), hints.theta[marker, max(left, right)]
+            a, b = 1 + _TRUST * meioses * guess, 1 + _TRUST * meioses * (1 - guess)
+            if slot % 2:
+                x = rng.standard_gamma(a)
+                joins[side] = x / (x + rng.standard_gamma(b))
+            if not 0 < joins[side] < 0.5:
+                return -math.inf
+            total += log_density(prior.shape, prior.log_scale, spacing, joins[side])
+            total -= (a - 1) * math.log(joins[side]) + (b - 1) * math.log1p(-joins[side])
+            total -= math.lgamma(a + b) - math.lgamma(a) - math.lgamma(b)
+            continue
+        if slot % 2:
+            count = recombinants(bits, left, right, families.sex_mask, sex)
+            log_whole, u = math.log1p(-2 * draw_theta(prior, spacing, sex, count, meioses, rng)), rng.random()
+            joins[0], joins[1] = -0.5 * math.expm1(u * log_whole), -0.5 * math.expm1((1 - u) * log_whole)
+        log_whole = math.log1p(-2 * joins[0]) + math.log1p(-2 * joins[1])
+        total += math.log(-0.5 * log_whole)
+        for part in range(3):
+            theta = joins[part] if part < 2 else -0.5 * math.expm1(log_whole)
+            total += (1 if part < 2 else -1) * log_density(prior.shape, prior.log_scale, spacing, theta)
+    return total
+
+
+@inlined
+def _log_fit(target: Target, chain: Chain, work: Work, marker: int, left: int, right: int) -> float:
+    """Peel the marker's families, but for those in `work.rows[0]`, whose indicators stay as they are."""
+    families, bits, total = target.families, chain.bits, 0.0
+    for family in range(len(families.family_mask)):
+        first = families.first_meiosis[family]
+        if first < families.first_meiosis[family + 1] and not work.rows[0, first >> 6] >> (first & 63) & 1:
+            total += peel(target, chain, work, marker, family, bits, left, right)
+    for sex in range(chain.spacing.size):
+        for differs in range(4):
+            count = 0
+            for word in range(bits.shape[1]):
+                before, after = bits[marker, word] ^ bits[left, word], bits[marker, word] ^ bits[right, word]
+                pattern = (before if differs & 2 else ~before) & (after if differs & 1 else ~after)
+                count += popcount(pattern & work.rows[0, word] & families.sex_mask[sex, word])
+            if count:
+                total += count * math.log(work.bridge[sex, differs, 0])
+    return total
+
+
+@inlined
+def _choose_kept(
+    target: Target, chain: Chain, work: Work, marker: int, around: tuple[int, int, int, int]
+) -> None:
+    """Keep the indicators of frozen families, and of those with no crossover among the four neighbours.
+
+    Those would be peeled with nearly the same probabilities in both gaps. Neither test reads anything that
+    the move changes.
+    """
+    families, bits, inner = target.families, chain.bits, NOBODY not in around
+    for word in range(bits.shape[1]):
+        first = bits[around[0], word]
+        work.rows[0, word] = 0
+        work.rows[1, word] = (
+            (first ^ bits[around[1], word])
+            | (first ^ bits[around[2], word])
+            | (first ^ bits[around[3], word])
+        )
+    for family in range(len(families.family_mask)):
+        low, high = families.first_meiosis[family] >> 6, (families.first_meiosis[family + 1] + 63) >> 6
+        quiet = inner
+        for word in range(low, high):
+            quiet &= work.rows[1, word] & families.family_mask[family, word] == 0
+        if quiet or chain.frozen[marker, family]:
+            for word in range(low, high):
+                work.rows[0, word] |= families.family_mask[family, word]
+
+
+@kernel
+def _try(
+    target: Target, chain: Chain, work: Work, hints: Hints, block: Block, log_ratio: float, rng: Generator
+) -> bool:
+    """Add the weights of the block's ends to `log_ratio`, decide, and redraw the ends in their new gaps."""
+    order, last = chain.order, block.start + block.size - 1
+    old, new = flanks(order, block, block.start), flanks(order, block, block.to)
+    ends = (order[block.start], order[last])
+    inner = (order[min(block.start + 1, last)], order[max(last - 1, block.start)])
+    for accepted in range(2):
+        for end in range(min(block.size, 2)):
+            marker, around = ends[end], (old[0], old[1], new[0], new[1])
+            if block.size > 1:
+                around = (old[end], inner[end], new[end ^ block.reverse], inner[end])
+            _choose_kept(target, chain, work, marker, around)
+            for moved in range(accepted, 2):
+                slot, left, right = 2 * end + moved, around[2 * moved], around[2 * moved + 1]
+                weight = (
+                    0.0
+                    if accepted
+                    else _log_joins(target, chain, work, hints, slot, marker, left, right, rng)
+                )
+                if not math.isfinite(weight):
+                    return False
+                for sex in range(chain.spacing.size):
+                    set_bridge(work.bridge, sex, work.joins[slot, 0, sex], work.joins[slot, 1, sex])
+                if accepted:
+                    redraw(target, chain, work, marker, left, right, work.rows, rng)
+                else:
+                    log_ratio += (2 * moved - 1) * (
+                        weight + _log_fit(target, chain, work, marker, left, right)
+                    )
+        if not accepted and not (
+            accepts(log_ratio, rng.standard_exponential()) and apply(order, block, target.prior.known_rank)
+        ):
+            return False
+    return True
+
+
+@kernel
+def _log_gap_chance(order: Ints, partners: Ints, block: Block, gap: int) -> float:
+    left, right = flanks(order, block, gap)
+    near = 0
+    for partner in partners:
+        near += (partner == left) + (partner == right)
+    return math.log(_ANYWHERE / order.size + (1 - _ANYWHERE) * near / (2 * partners.size))
+
+
+@inlined
+def marker_step(
+    target: Target, chain: Chain, work: Work, hints: Hints, marker: int, reach: int, rng: Generator
+) -> bool:
+    """Move one marker up to `reach` places or, if that is 0, next to a marker that it is linked to."""
+    order, partners = chain.order, hints.partners[marker]
+    start, log_ratio = _rank_of(order, marker), 0.0
+    if reach:
+        to = start + nearby(reach, rng)
+    elif rng.random() < _ANYWHERE:
+        to = below(order.size, rng)
+    else:
+        beside = _rank_of(order, partners[below(partners.size, rng)])
+        to = beside - (beside > start) + below(2, rng)
+    if to == start or not 0 <= to < order.size:
+        return False
+    block = Block(start, 1, to, False)
+    if not reach:
+        log_ratio = _log_gap_chance(order, partners, block, start) - _log_gap_chance(
+            order, partners, block, to
+        )
+    return _try(target, chain, work, hints, block, log_ratio, rng)
+
+
+@inlined
+def peeled_block_step(target: Target, chain: Chain, work: Work, hints: Hints, rng: Generator) -> None:
+    """The paper's move, for three markers or more. Acceptance is delayed: half of the log ratio of the order
+    without the two ends, which is cheap, must pass first, so that hopeless blocks are never peeled."""
+    order = chain.order
+    block = propose_block(order.size, 3, rng)
+    if block.size >= 3 and (block.reverse or block.to != block.start):
+        half = 0.5 * log_relink(
+            target, chain, block, order[block.start + 1], order[block.start + block.size - 2]
+        )
+        if accepts(half, rng.standard_exponential()):
+            _try(target, chain, work, hints, block, half, rng)
+
+
+@kernel
+def _rank_of(order: Ints, marker: int) -> int:
+    rank = 0
+    while order[rank] != marker:
+        rank += 1
+    return rank

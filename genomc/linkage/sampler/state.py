@@ -1,0 +1,122 @@
+"""What the kernels share: the fixed target, one chain's state, and its scratch space."""
+
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from genomc.linkage.sampler.evidence import Evidence
+from genomc.linkage.sampler.families import Families
+from genomc.linkage.sampler.jit import Bits, Floats, Ints
+from genomc.linkage.sampler.library import Circuits
+from genomc.linkage.sampler.prior import Prior
+
+NOBODY = -1
+"""The neighbour of a marker at the end of the map."""
+
+
+class Target(NamedTuple):
+    families: Families
+    evidence: Evidence
+    circuits: Circuits
+    prior: Prior
+
+
+class Chain(NamedTuple):
+    """Kernels change these arrays in place. Only `order` and `theta` are indexed by rank, not by marker."""
+
+    stream: int
+    order: Ints
+    theta: Floats
+    """(interval, sex). Order moves integrate it out, so it is drawn again after them."""
+    bits: Bits
+    """(marker, word): the meiosis indicators."""
+    allele: NDArray[np.int8]
+    """(marker, gene copy): the true alleles."""
+    frequency: Floats
+    error_rate: Floats
+    spacing: Ints
+    """For each sex, the row of the prior's tables."""
+    penetrance: NDArray[np.float32]
+    """The evidence's likelihoods, blurred by the present error rate and frequencies."""
+    doubted: NDArray[np.bool_]
+    """(marker, person): the calls that this chain's circuits allow to be wrong."""
+    frozen: NDArray[np.bool_]
+    """(marker, family): a call that is not doubted is wrong just now. The circuit cannot express that state,
+    so peeling leaves it alone, which keeps the target, until a kernel that needs no circuit changes it."""
+    turn: Ints
+    """Which of the circuits' plans is in use."""
+    effort: Floats
+    """The cumulative probability that a peeled move picks each marker."""
+    moves: Floats
+    """(marker, 2): peeled moves tried and accepted."""
+    misfits: NDArray[np.float32]
+    """(marker, person): in how many tallied sweeps the call was wrong."""
+    crossovers: Floats
+    """For each meiosis, summed over tallied sweeps."""
+    tallied: Ints
+
+
+class Work(NamedTuple):
+    values: Floats
+    stack: Ints
+    drawn: Ints
+    bridge: Floats
+    """(sex, left and right indicator, own indicator): transmission probabilities given the neighbours."""
+    joins: Floats
+    """(slot, side, sex): recombination fractions to the left and right of a peeled marker."""
+    forward: Floats
+    """(rank, 4): filtered probabilities along the chromosome."""
+    odds: Floats
+    """(interval, sex): θ / (1 − θ)."""
+    rows: Bits
+    free: Bits
+    """(marker, word): meioses whose parent is homozygous, so that the data cannot see them."""
+    weights: Floats
+
+
+def new_chain(
+    target: Target, stream: int, order: Ints, theta: float, error_rate: float, doubted: NDArray[np.bool_]
+) -> Chain:
+    """A chain that still needs its indicators and alleles imputed."""
+    families, evidence = target.families, target.evidence
+    markers, (sexes, words) = order.size, families.sex_mask.shape
+    return Chain(
+        stream=stream,
+        order=order.astype(np.int64),
+        theta=np.full((markers - 1, sexes), theta),
+        bits=np.zeros((markers, words), dtype=np.int64),
+        allele=np.full((markers, families.parent.size), -1, dtype=np.int8),
+        frequency=evidence.frequency.copy(),
+        error_rate=np.array([error_rate], dtype=np.float64),
+        spacing=np.zeros(sexes, dtype=np.int64),
+        penetrance=evidence.likelihood.copy(),
+        doubted=doubted,
+        frozen=np.zeros((markers, len(families.family_mask)), dtype=bool),
+        turn=np.zeros(1, dtype=np.int64),
+        effort=np.arange(1, markers + 1) / markers,
+        moves=np.zeros((markers, 2)),
+        misfits=np.zeros(evidence.typed.shape, dtype=np.float32),
+        crossovers=np.zeros(families.gene.size),
+        tallied=np.zeros(1, dtype=np.int64),
+    )
+
+
+def new_work(target: Target) -> Work:
+    families, circuits = target.families, target.circuits
+    markers, (sexes, words) = len(target.evidence.dense), families.sex_mask.shape
+    longest = int(np.diff(circuits.span).max())
+    values = np.ones(circuits.inputs.operations + longest)
+    values[0] = 0
+    return Work(
+        values=values,
+        stack=np.empty(2 * (longest + families.parent.size), dtype=np.int64),
+        drawn=np.empty(families.gene.size, dtype=np.int64),
+        bridge=np.empty((sexes, 4, 2)),
+        joins=np.empty((4, 2, sexes)),
+        forward=np.empty((markers, 4)),
+        odds=np.empty((markers, sexes)),
+        rows=np.zeros((2, words), dtype=np.int64),
+        free=np.zeros((markers, words), dtype=np.int64),
+        weights=np.empty(max(256, len(target.prior.shape))),
+    )
