@@ -100,9 +100,9 @@ class Table:
             raise InputError(self.name, overruns)
 
     def blocks(self) -> Iterator[pd.DataFrame]:
-        """The rows in categorical blocks indexed by line, for tables too long for a loop in Python.
+        """The rows in blocks indexed by line, for tables too long for a loop in Python.
 
-        Columns are numbered from 0. Pass the categories through `clean_cell`; empty rows may be present.
+        Columns are numbered from 0. Cells are text that has yet to be stripped, and rows may be empty.
         """
         import pandas as pd
 
@@ -111,30 +111,29 @@ class Table:
         if self._text is None:
             rows = self.stream()
             while block := list(islice(rows, size)):
-                yield pd.DataFrame([r.cells for r in block], [r.line for r in block], dtype="category")
+                yield pd.DataFrame([r.cells for r in block], [r.line for r in block], dtype=object)
             return
         path, separator = self._text
-        with open_text(path) as file:
+        options = {"sep": separator, "skipinitialspace": True, "skip_blank_lines": False, "index_col": False}
+        with (
+            open_text(path) as file,
+            warnings.catch_warnings(action="error", category=pd.errors.ParserWarning),
+        ):
             for _ in range(self.header_line):
                 file.readline()
             try:
-                with warnings.catch_warnings():
-                    # Spare columns catch an overrun, which pandas would otherwise cut off.
-                    warnings.simplefilter("error", pd.errors.ParserWarning)
-                    for frame in pd.read_csv(
-                        file, sep=separator, names=range(width + 2), index_col=False, dtype="category",
-                        na_filter=False, skip_blank_lines=False, skipinitialspace=True, chunksize=size,
-                        low_memory=False,
-                    ):  # fmt: skip
-                        spare = [frame.pop(width), frame.pop(width + 1)]
-                        if any(cell.strip() for column in spare for cell in column.cat.categories):
-                            raise ValueError("a row has more cells than the header")
-                        frame.index += self.header_line + 1
-                        yield frame
+                # Spare columns catch an overrun, which pandas would otherwise cut off.
+                for frame in pd.read_csv(
+                    file, names=range(width + 2), dtype=object, na_filter=False, chunksize=size, **options
+                ):
+                    if any(map(str.strip, [*frame.pop(width).unique(), *frame.pop(width + 1).unique()])):
+                        raise ValueError("a row has more cells than the header")
+                    frame.index += self.header_line + 1
+                    yield frame
             except (ValueError, pd.errors.ParserWarning) as error:
                 for _ in self.stream():  # the slow reader names the line
                     pass
-                raise InputError(self.name, f"cannot be read as a table: {error}") from None
+                raise InputError(self.name, f"cannot be read as a table: {str(error).strip()}") from None
 
 
 def name_key(text: str) -> str:

@@ -5,6 +5,8 @@ from typing import Annotated
 import typer
 
 import genomc
+from genomc_cli.check import check_command
+from genomc_cli.laboratory import calibrate_command, simulate_mixture_command
 from genomc_cli.map import map_command
 from genomc_cli.simulate_map import simulate_map_command
 
@@ -20,7 +22,10 @@ app = typer.Typer(
 simulate = typer.Typer(no_args_is_help=True, help="Write data of known truth.", rich_markup_mode=None)
 
 app.command("map")(map_command)
+app.command("check")(check_command)
+app.command("calibrate")(calibrate_command)
 app.add_typer(simulate, name="simulate")
+simulate.command("mixture")(simulate_mixture_command)
 simulate.command("map")(simulate_map_command)
 
 

@@ -1,0 +1,41 @@
+"""Likelihood ratios for forensic DNA mixtures.
+
+    run = deconvolve("stain.csv", contributors=2, references="people.csv", seed=1)
+    result = run.likelihood_ratio("suspect")
+    save_result(result, "run")
+
+Names load on first use, so that reading a file does not wait for PyTorch.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from genomc.mixture.alleles import Allele as Allele
+    from genomc.mixture.case import Case as Case
+    from genomc.mixture.case import Reference as Reference
+    from genomc.mixture.database import read_database as read_database
+    from genomc.mixture.evidence import read_evidence as read_evidence
+    from genomc.mixture.frequencies import read_frequencies as read_frequencies
+    from genomc.mixture.panels import read_kits as read_kits
+    from genomc.mixture.prepare import prepare_case as prepare_case
+    from genomc.mixture.references import read_references as read_references
+
+_HOMES = {
+    "Allele": "alleles",
+    "Case": "case",
+    "Reference": "case",
+    "prepare_case": "prepare",
+    "read_database": "database",
+    "read_evidence": "evidence",
+    "read_frequencies": "frequencies",
+    "read_kits": "panels",
+    "read_references": "references",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

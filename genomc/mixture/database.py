@@ -1,11 +1,10 @@
 """Reading a database of up to millions of profiles: the layouts of `references`, a column at a time."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from genomc.errors import InputError, Problem
@@ -13,6 +12,7 @@ from genomc.mixture.alleles import Allele
 from genomc.mixture.case import Reference
 from genomc.mixture.references import (
     EXPECTED,
+    MAX_DATABASE_BYTES,
     find_layout,
     is_reference_header,
     read_genotype,
@@ -20,10 +20,6 @@ from genomc.mixture.references import (
 from genomc.mixture.spelling import is_autosomal, locus_name
 from genomc.tables import Table, TableSource, clean_cell, read_table
 
-if TYPE_CHECKING:
-    import pandas as pd
-
-MAX_DATABASE_BYTES = 2 * 2**30
 MAX_LOCI = 100
 UNTYPED = -1
 
@@ -42,6 +38,11 @@ class Database:
         return Reference(self.names[index], {locus: self.genotypes[locus][c] for locus, c in typed.items()})
 
 
+class _Column(NamedTuple):
+    codes: NDArray[np.int64]  # for each row, an index into `texts`
+    texts: NDArray[np.object_]
+
+
 def read_database(source: TableSource) -> Database:
     """What `read_references` would read, in a form that suits millions of profiles."""
     table = read_table(source, is_reference_header, EXPECTED, limit=MAX_DATABASE_BYTES)
@@ -51,19 +52,18 @@ def read_database(source: TableSource) -> Database:
     builder = _Builder(table)
     for block in table.blocks():
         lines = block.index.to_numpy()
-        people = builder.people(block, layout.name)
+        cells = [_Column(*pd.factorize(block[column].to_numpy())) for column in block]
+        people = builder.people(cells, layout.name, lines)
         if layout.locus is None:
             named = np.flatnonzero(people >= 0)
-            groups = [(locus, columns, named) for locus, columns in layout.alleles.items()]
+            groups = ((locus, columns, named) for locus, columns in layout.alleles.items())
         else:
-            markers = block[layout.locus].cat
-            codes = np.where(people >= 0, markers.codes, -1)
-            labels = enumerate(markers.categories)
-            groups = [(locus_name(m), layout.alleles[""], np.flatnonzero(codes == c)) for c, m in labels]
-        cells = {c: (block[c].cat.categories.tolist(), block[c].cat.codes.to_numpy()) for c in block.columns}
+            codes = np.where(people >= 0, cells[layout.locus].codes, -1)
+            markers = enumerate(cells[layout.locus].texts)
+            groups = ((locus_name(m), layout.alleles[""], np.flatnonzero(codes == c)) for c, m in markers)
         for locus, columns, rows in groups:
             if rows.size and is_autosomal(locus):
-                chosen = [(cells[column][0], cells[column][1][rows]) for column in columns]
+                chosen = [_Column(cells[column].codes[rows], cells[column].texts) for column in columns]
                 builder.add(locus, people[rows], chosen, lines[rows])
         if builder.problems:
             raise InputError(table.name, sorted(builder.problems, key=lambda problem: problem.line or 0))
@@ -79,30 +79,26 @@ class _Builder:
         self.noted: dict[str, int] = {}
         self.problems: list[Problem] = []
 
-    def people(self, block: pd.DataFrame, column: int) -> NDArray[np.int64]:
+    def people(self, cells: list[_Column], column: int, lines: NDArray[np.int64]) -> NDArray[np.int64]:
         """Each row's profile, numbered as they first appear; -1 for an empty row or a second header."""
-        labels, codes = block[column].cat.categories.tolist(), block[column].cat.codes
-        numbers = np.full(len(labels), -1)
-        for code in codes.unique().tolist():
-            name = clean_cell(labels[code])
-            if name and name != self.table.header[column]:
-                numbers[code] = self.names.setdefault(name, len(self.names))
-        people = numbers[codes.to_numpy()]
-        for line, *row in block[people < 0].itertuples():
-            if any(map(clean_cell, row)) and not clean_cell(row[column]):
-                self.problems.append(
-                    Problem("the row has no sample name. Fill it in, or delete the row.", line)
-                )
-        return people
+        no_one = ("", self.table.header[column])
+        names = [clean_cell(text) for text in cells[column].texts]
+        numbers = [-1 if name in no_one else self.names.setdefault(name, len(self.names)) for name in names]
+        unnamed = np.array([not name for name in names])[cells[column].codes]
+        for row in np.flatnonzero(unnamed):
+            if any(texts[codes[row]].strip() for codes, texts in cells):
+                message = "the row has no sample name. Fill it in, or delete the row."
+                self.problems.append(Problem(message, int(lines[row])))
+        return np.array(numbers, dtype=np.int64)[cells[column].codes]
 
     def add(
         self,
         locus: str,
         people: NDArray[np.int64],
-        cells: list[tuple[list[str], NDArray[np.integer]]],
+        cells: list[_Column],
         lines: NDArray[np.int64],
     ) -> None:
-        """Record one locus of a block. `cells` holds each column's distinct texts, and the rows' indices."""
+        """Record one locus of a block."""
         if not locus:
             self.problems.append(
                 Problem("the row has no marker. Fill it in, or delete the row.", int(lines[0]))
@@ -114,7 +110,7 @@ class _Builder:
         spelling, count = _distinct_rows(cells)
         example = np.empty(count, dtype=np.int64)
         example[spelling[::-1]] = np.arange(spelling.size)[::-1]
-        texts = zip(*([labels[c] for c in codes[example].tolist()] for labels, codes in cells), strict=True)
+        texts = zip(*(column.texts[column.codes[example]] for column in cells), strict=True)
         meanings = np.full(count, UNTYPED, dtype=np.int32)
         for index, (text, rows) in enumerate(zip(texts, np.bincount(spelling).tolist(), strict=True)):
             reading = read_genotype(locus, tuple(map(str.strip, text)))
@@ -157,11 +153,9 @@ class _Builder:
         )
 
 
-def _distinct_rows(cells: list[tuple[list[str], NDArray[np.integer]]]) -> tuple[NDArray[np.int64], int]:
+def _distinct_rows(cells: list[_Column]) -> tuple[NDArray[np.int64], int]:
     """Number the distinct combinations of cells; return each row's number, and how many there are."""
-    import pandas as pd
-
-    numbers = np.zeros(cells[0][1].size, dtype=np.int64)
-    for labels, codes in cells:
-        numbers, _ = pd.factorize(numbers * len(labels) + codes)
+    numbers = np.zeros(cells[0].codes.size, dtype=np.int64)
+    for codes, texts in cells:
+        numbers, _ = pd.factorize(numbers * len(texts) + codes)
     return numbers, int(numbers.max()) + 1

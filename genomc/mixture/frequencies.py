@@ -236,6 +236,9 @@ def _strider_xml(path: Path) -> list[_Counts]:
     except ElementTree.ParseError as error:
         message = "the file is not well-formed XML. Download it from STRidER again."
         raise InputError(path.name, [Problem(message, error.position[0])]) from None
+    if root.find(".//marker") is None:
+        message = f"XML is read only as STRidER's frequencies, and this <{root.tag}> has no <marker>."
+        raise InputError(path.name, f"{message} Kits are bundled, or come from GeneMapper panels and bins.")
     found: dict[str, _Counts] = {}
     for marker in root.iter("marker"):
         locus = locus_name(marker.findtext("name", ""))

@@ -18,7 +18,7 @@ MAX_KIT_CHARACTERS = 16 * 2**20
 def read_kits(panels: str | os.PathLike[str], bins: str | os.PathLike[str] | None = None) -> list[Kit]:
     """A kit for each panel in a panels file. Without `bins`, that file is found beside it by name."""
     path = Path(panels)
-    ladders = _read_bins(bins_beside(path) if bins is None else Path(bins))
+    ladders = read_bins(bins_beside(path) if bins is None else Path(bins))
     kits: dict[str, dict[str, KitLocus]] = {}
     problems = []
     panel = None
@@ -65,7 +65,7 @@ def bins_beside(panels: Path) -> Path:
     raise InputError(panels.name, "no bins file lies beside it. Name it as this file, with Bins for Panels.")
 
 
-def _read_bins(path: Path) -> dict[tuple[str, str], dict[Allele, float]]:
+def read_bins(path: Path) -> dict[tuple[str, str], dict[Allele, float]]:
     ladders: dict[tuple[str, str], dict[Allele, float]] = {}
     problems = []
     panel, locus = "", None

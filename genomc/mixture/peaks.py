@@ -16,6 +16,9 @@ OFF_LADDER = "off ladder"
 # another dye, against 0.1% of the donors' alleles.
 _PULL_UP_BASES = 0.4
 _PULL_UP_RATIO = 15
+# A named peak needs more: beyond this ratio lay 78% of the named peaks that were neither allele
+# nor stutter, against 1 of 45,278 alleles.
+_NAMED_PULL_UP_RATIO = 50
 _SHOULDER_RATIO = 0.15
 _SIZING_BASES = 0.35  # a little inside the usual bin of ±0.5, since two peaks' errors add
 _SIZING_REACH = 30  # bases; measured sizes drift from true lengths by about 1%
@@ -61,7 +64,10 @@ def _locus_peaks(
     left_out = []
     # Named peaks go first and tall ones before short, so that each allele keeps its best claimant.
     for call in sorted(calls, key=lambda call: (call.allele is None, -call.height)):
-        allele = call.allele or _size_into_allele(sample, kit, name, call)
+        if call.allele:
+            allele = _named_pull_up(sample, kit, name, call, peaks) or call.allele
+        else:
+            allele = _size_into_allele(sample, kit, name, call)
         if isinstance(allele, str):
             reason = allele
         elif allele in peaks:
@@ -73,11 +79,21 @@ def _locus_peaks(
     return dict(sorted(peaks.items())), left_out
 
 
+def _named_pull_up(
+    sample: Sample, kit: Kit, name: str, call: Call, taller: dict[Allele, float]
+) -> str | None:
+    """The reason to leave out a named peak as pull-up. One that may be back stutter stays."""
+    if not call.allele or not call.size or call.allele.shifted(1, 0, kit.loci[name].repeat) in taller:
+        return None
+    parent = _pull_up_parent(sample, kit, name, call.size, _NAMED_PULL_UP_RATIO * call.height)
+    return parent and f"pull-up from {parent}"
+
+
 def _size_into_allele(sample: Sample, kit: Kit, name: str, call: Call) -> Allele | str:
     """The allele of an off-ladder peak, or the reason that it has none."""
     if call.size is None or call.label.upper() == "OMR":
         return OFF_LADDER
-    if parent := _pull_up_parent(sample, kit, name, call.size, call.height):
+    if parent := _pull_up_parent(sample, kit, name, call.size, _PULL_UP_RATIO * call.height):
         return f"{OFF_LADDER}: pull-up from {parent}"
     for other in sample.loci[name]:
         if other.size and abs(other.size - call.size) < 1.5 and call.height < _SHOULDER_RATIO * other.height:
@@ -92,11 +108,11 @@ def _size_into_allele(sample: Sample, kit: Kit, name: str, call: Call) -> Allele
     return Allele(*divmod(round(length), repeat))
 
 
-def _pull_up_parent(sample: Sample, kit: Kit, name: str, size: float, height: float) -> str | None:
+def _pull_up_parent(sample: Sample, kit: Kit, name: str, size: float, over: float) -> str | None:
     for other, calls in sample.loci.items():
         if other in kit.loci and kit.loci[other].dye != kit.loci[name].dye:
             for call in calls:
-                if call.height > _PULL_UP_RATIO * height and abs((call.size or 0) - size) <= _PULL_UP_BASES:
+                if call.height > over and abs((call.size or 0) - size) <= _PULL_UP_BASES:
                     return f"{other} {call.label} in the {DYES[kit.loci[other].dye]} dye"
     return None
 

@@ -66,7 +66,7 @@ def prepare_case(
     chosen = choose_samples(samples, as_list(sample))
     if len(chosen) > MAX_REPLICATES:
         raise InputError("--sample", f"{len(chosen)} replicates are over the limit of {MAX_REPLICATES}.")
-    kits = [found for choice in as_list(kit) for found in _kits(choice)] or bundled_kits()
+    kits = [found for choice in as_list(kit) for found in load_kits(choice)] or bundled_kits()
     people = load_references(references)
     populations = load_populations(as_list(frequencies))
     remarks = _Remarks(notes=[f"{p.name}: {note}." for p in populations for note in p.notes])
@@ -136,7 +136,8 @@ def _samples(source: "Evidence") -> list[Sample]:
     return [source] if isinstance(source, Sample) else read_evidence(source)
 
 
-def _kits(choice: KitChoice) -> list[Kit]:
+def load_kits(choice: KitChoice) -> list[Kit]:
+    """A bundled kit, the panels of a GeneMapper file, or with `FILE#PANEL` one of them."""
     if isinstance(choice, Kit):
         return [choice]
     if _file_of(choice) is None:
@@ -146,6 +147,9 @@ def _kits(choice: KitChoice) -> list[Kit]:
     if chosen := [kit for kit in kits if panel is None or name_key(kit.name) == name_key(panel)]:
         return chosen
     raise InputError(path.name, f"it has no panel '{panel}'. There are: {', '.join(k.name for k in kits)}.")
+
+
+_kits = load_kits
 
 
 def _profile(choices: list[Any], kit: Kit) -> tuple[Profile, bool]:

@@ -14,6 +14,7 @@ from genomc.mixture.spelling import is_autosomal, is_blank, is_locus, is_off_lad
 from genomc.tables import Table, TableSource, name_key, read_tables
 
 EXPECTED = "the columns Sample Name, Marker, Allele 1 and Allele 2, or a column for each locus"
+MAX_DATABASE_BYTES = 2 * 2**30
 _NAME_COLUMNS = (*SAMPLE_COLUMNS, "Name", "ID", "Profile", "Profile ID", "Specimen ID", "Reference", "Person")
 _ALLELE_COLUMN = re.compile(r"(allele|genotype)s?\d*")
 _COPY_SUFFIX = re.compile(r"([ _.#-]|[ _.]?(allele|a)[ _#]?)[123]$| ?\([123]\)$|[ _.-]?[abc]$", re.IGNORECASE)
@@ -160,5 +161,5 @@ def _entries(table: Table) -> Iterator[tuple[int, str, str, Reading]]:
             continue
         for locus, columns in layout.alleles.items():
             locus = locus if layout.locus is None else locus_name(cells[layout.locus])
-            if is_autosomal(locus):
-                yield line, name, locus, read_genotype(locus, tuple(cells[column] for column in columns))
+            genotype = tuple(cells[column] for column in columns) if is_autosomal(locus) else ()
+            yield line, name, locus, read_genotype(locus, genotype)
