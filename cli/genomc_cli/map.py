@@ -118,10 +118,15 @@ def map_command(
             threads=threads,
         )
         with show_progress() as progress:
-            dataset = linkage.read_dataset(files, pedigree=pedigree, markers=markers, x_linked=x_linked)
-            checkpoint = None if out is None else out / CHECKPOINTS
             result = linkage.build_map(
-                dataset, settings=settings, progress=progress, checkpoint=checkpoint, resume=resume
+                files,
+                pedigree=pedigree,
+                markers=markers,
+                x_linked=x_linked,
+                settings=settings,
+                progress=progress,
+                checkpoint=None if out is None else out / CHECKPOINTS,
+                resume=resume,
             )
             if out is not None:
                 linkage.save_map(result, out, overwrite=overwrite)

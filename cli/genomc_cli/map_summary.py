@@ -22,9 +22,7 @@ def _lines(result: MapResult, out: Path | None) -> Iterator[str]:
         yield "NOT CONVERGED: the chains still disagree, so do not rely on these figures. Run for longer.\n"
     yield _wrap(" ".join(describe(result.dataset)))
     placed = sum(len(group.map) for group in result.groups)
-    if not result.groups:
-        yield "\nNo map: no two markers are linked clearly enough to form a group."
-    elif placed <= _MOST_ROWS:
+    if placed <= _MOST_ROWS:
         for number, group in enumerate(result.groups, start=1):
             yield from _group(f"LG{number}", group)
     else:
@@ -38,10 +36,9 @@ def _lines(result: MapResult, out: Path | None) -> Iterator[str]:
     if suspects := sum(len(group.suspects) for group in result.groups):
         remarks.append(f"Probably mistyped, and allowed for: {counted(suspects, 'genotype')}.")
     yield from ("", *map(_wrap, remarks))
-    if result.groups:
-        verdict = "Converged" if result.converged else "Not converged"
-        units = result.settings.map_function.capitalize()
-        yield f"{verdict}: R-hat {result.max_rhat:.3f}, seed {result.seed}. Distances are {units} cM."
+    verdict = "Converged" if result.converged else "Not converged"
+    units = result.settings.map_function.capitalize()
+    yield f"{verdict}: R-hat {result.max_rhat:.3f}, seed {result.seed}. Distances are {units} cM."
     if out is not None:
         yield f"Report: {out / 'report.html'}"
     elif placed > _MOST_ROWS:
@@ -77,7 +74,7 @@ def _group(name: str, group: LinkageGroup) -> Iterator[str]:
 
 
 def _overview(result: MapResult) -> list[str]:
-    by_sex = result.groups[0].length_cm_female is not None
+    by_sex = any(group.length_cm_female is not None for group in result.groups)
     header = [
         "Group",
         "Markers",
@@ -92,10 +89,11 @@ def _overview(result: MapResult) -> list[str]:
         [
             f"LG{number}{' (X)' * group.x_linked}",
             *map(str, (len(group.map), group.map[-1].bin, len(group.framework))),
+            f"{group.length_cm:.1f}",
             *(
-                f"{cm:.1f}"
-                for cm in (group.length_cm, group.length_cm_female, group.length_cm_male)
-                if cm is not None
+                "" if cm is None else f"{cm:.1f}"
+                for cm in (group.length_cm_female, group.length_cm_male)
+                if by_sex
             ),
             f"{group.error_rate:.2%}",
             "yes" if group.converged else "NO",

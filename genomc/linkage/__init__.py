@@ -42,23 +42,23 @@ __all__ = [
     "screen_dataset",
     "simulate_map",
 ]
-# From the lightest to the heaviest: a name comes from the first module that has it.
-_MODULES = (
-    "settings",
-    "dataset",
-    "result",
-    "read",
-    "screen",
-    "check",
-    "simulate",
-    "output.tables",
-    "build",
-    "output.save",
-)
+_MODULES = {
+    "build": ("build_map",),
+    "check": ("check_dataset",),
+    "dataset": ("Dataset", "Marker"),
+    "output.save": ("save_map",),
+    "output.tables": ("haplotypes_table", "map_table"),
+    "pedigree": ("Pedigree",),
+    "read": ("read_dataset", "read_framework"),
+    "result": ("LinkageGroup", "MapResult"),
+    "screen": ("screen_dataset",),
+    "settings": ("MapSettings",),
+    "simulate": ("DESIGNS", "Design", "Simulation", "simulate_map"),
+}
 
 
 def __getattr__(name: str) -> Any:
-    if name not in __all__:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    modules = (import_module(f"{__name__}.{module}") for module in _MODULES)
-    return next(getattr(module, name) for module in modules if hasattr(module, name))
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

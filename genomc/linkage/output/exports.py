@@ -15,8 +15,6 @@ from genomc.output import write_csv, write_text
 
 
 def write_exports(result: MapResult, folder: Path) -> None:
-    if not result.groups:
-        return
     mapped = _in_map_order(result)
     write_plink(mapped, folder / "plink")
     write_text(folder / "mapchart.mct", _mapchart(result))

@@ -23,8 +23,6 @@ def map_table(result: MapResult) -> pd.DataFrame:
             marker = result.dataset.markers[index]
             given = {"file_chromosome": marker.chromosome, "file_bp": marker.bp, "file_cm": marker.cm}
             rows.append({"group": name, **vars(row), **given})
-    if not rows:
-        return pd.DataFrame(columns=["group", "marker", "cm"])
     return pd.DataFrame(rows).astype({"file_bp": "Int64"}).dropna(axis="columns", how="all").round(6)
 
 

@@ -7,13 +7,15 @@ from collections.abc import Iterable, Mapping, Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from genomc.errors import InputError
+from genomc.errors import InputError, Problem
 from genomc.linkage.dataset import MISSING, Dataset, Finding, Marker
 from genomc.linkage.limits import MAX_ALLELES, check_size
 from genomc.linkage.read.people import People
 from genomc.linkage.wording import listed
 
-MISSING_ALLELES = frozenset({"", "0", "x", "X", "N", ".", "*", "-", "?", "-1", "-9", "NA", "na", "nan"})
+MISSING_ALLELES = frozenset(
+    {"", "0", "x", "X", "N", ".", "*", "-", "?", "-1", "-9", "NA", "na", "nan", "NaN"}
+)
 _WHOLE_NUMBER = re.compile(r"0*([0-9]+)(?:\.0+)?")
 # Stands in for a frequency of zero that the genotypes contradict.
 _FREQUENCY_FLOOR = 1e-4
@@ -44,17 +46,24 @@ def index_alleles(
     names: Sequence[str],
     codes: AlleleCodes,
     calls: Sequence[NDArray[np.int32]] | NDArray[np.int32],
+    lines: Sequence[int],
     frequencies: Mapping[str, Mapping[str, float]] | None = None,
 ) -> tuple[list[Marker], NDArray[np.int16], list[Finding]]:
     """Number each marker's alleles. `calls` is (row, marker × 2) codes; the result is (marker, row, 2)."""
     coded = np.asarray(calls, dtype=np.int32).reshape(len(calls), len(names), 2).transpose(1, 0, 2)
     genotypes = np.empty(coded.shape, dtype=np.int16)
-    markers, floored = [], []
+    markers, floored, problems = [], [], []
     lookup = np.full(len(codes.labels) + 1, MISSING, dtype=np.int16)
     for index, name in enumerate(names):
         present = np.unique(coded[index])
         present = present[present != MISSING]
         seen = _fold_nucleotides([codes.labels[code] for code in present])
+        if stray := _stray_label(seen):
+            row = np.argwhere(coded[index] == present[seen.index(stray)])[0, 0]
+            message = (
+                f"'{stray}' at '{name}' is unlike the marker's other alleles. Write 0 for a missing one."
+            )
+            problems.append(Problem(message, lines[row]))
         given = (frequencies or {}).get(name, {})
         alleles = sorted(
             {*seen, *(allele for allele, p in given.items() if p > 0)}, key=lambda a: (len(a), a)
@@ -71,10 +80,18 @@ def index_alleles(
         if given and not all(given.get(allele) for allele in seen):
             floored.append(name)
         markers.append(Marker(name, tuple(alleles), tuple(w / total for w in weights) if given else None))
+    if problems:
+        raise InputError(source, problems)
     message = (
         f"Alleles that occur but have no frequency were given {_FREQUENCY_FLOOR:g} at {listed(floored)}."
     )
     return markers, genotypes, [Finding("frequency", message, markers=tuple(floored))] if floored else []
+
+
+def _stray_label(labels: list[str]) -> str | None:
+    """A word such as `fail` among numbered alleles, which would otherwise pass for one more allele."""
+    words = [label for label in labels if not any(map(str.isdigit, label))]
+    return words[0] if 0 < 2 * len(words) <= len(labels) else None
 
 
 def _fold_nucleotides(labels: list[str]) -> list[str]:

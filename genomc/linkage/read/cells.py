@@ -2,20 +2,26 @@
 
 import re
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from genomc.errors import InputError
-from genomc.linkage.dataset import MISSING
 from genomc.linkage.read.calls import MISSING_ALLELES, AlleleCodes
 
 _UNTYPED = frozenset(
     {"", "-", "--", ".", "..", "?", "??", "*", "NA", "N/A", "#N/A", "NAN", "NULL", "NC", "00", "-9"}
 )
 _ALLELE = r"[A-Za-z0-9+]+(?:\.[0-9]+)?|[-.?*]|-[19]"
-_SEPARATED = re.compile(rf"({_ALLELE})\s*[/|:_,; ]\s*({_ALLELE})")
-_JOINED = re.compile(r"([A-Za-z0-9-])([A-Za-z0-9-])")
+_SLASHED = re.compile(rf"({_ALLELE})\s*[/|]\s*({_ALLELE})")
+_BASES = re.compile(r"([ACGTN])([ACGTN])")
+# These also match weights, times and counts, so they are genotypes only in a table that is made of them.
+_OTHER_PAIRS = {
+    **{f"120{mark}124": re.compile(rf"({_ALLELE})\s*{mark}\s*({_ALLELE})") for mark in " :_,;"},
+    "AG": re.compile(r"([A-Za-z-])([A-Za-z-])"),
+    "12": re.compile(r"([0-9])([0-9])"),
+}
 _DATE = re.compile(r"\d{4}-\d\d-\d\d.*|\d\d?[/.]\d\d?[/.]\d{2,4}|\d\d?-[A-Za-z]{3}|[A-Za-z]{3}-\d\d?")
 _CROSS_LETTERS = {"A": "AA", "H": "AB", "B": "BB", "C": "B-", "D": "A-", "U": "--"}
 _IUPAC = {base: base * 2 for base in "ACGTN"} | {
@@ -39,10 +45,19 @@ def is_date(text: str) -> bool:
     return _DATE.fullmatch(text) is not None
 
 
-def interpret_cells(
-    source: str, texts: Sequence[str], counts: NDArray[np.intp]
-) -> tuple[AlleleCodes, NDArray[np.int32], NDArray[np.bool_], str]:
-    """The allele codes of each text, whether it is a genotype at all, and the reading in words."""
+class Cells(NamedTuple):
+    """What each distinct text of a table means."""
+
+    codes: AlleleCodes
+    alleles: NDArray[np.int32]
+    valid: NDArray[np.bool_]
+    """It can stand in a column of genotypes."""
+    telling: NDArray[np.bool_]
+    """It is a sign of such a column, as an empty cell or a lone number is not."""
+    note: str
+
+
+def interpret_cells(source: str, texts: Sequence[str], counts: NDArray[np.intp]) -> Cells:
     weight = {
         text: count
         for text, count in zip(texts, counts.tolist(), strict=True)
@@ -56,10 +71,9 @@ def interpret_cells(
         keys = {text: text.upper().removesuffix(".0") for text in weight}
         return {text: tuple(meanings[key]) for text, key in keys.items() if key in meanings}
 
-    separated = matching(_SEPARATED)
-    readings = {
-        "two alleles, as in 120/124": separated,
-        "two alleles, as in AG": matching(_JOINED),
+    slashed = matching(_SLASHED)
+    pairs = {"120/124": slashed} | {example: matching(pattern) for example, pattern in _OTHER_PAIRS.items()}
+    readings = {f"two alleles, as in {example}": reading for example, reading in pairs.items()} | {
         "A, H (heterozygous) or B": coded(_CROSS_LETTERS),
         "an IUPAC code": coded(_IUPAC),
         "0, 1 or 2 copies of one allele": coded(_DOSAGES),
@@ -70,25 +84,20 @@ def interpret_cells(
             source,
             "the codes -1, 0 and 1 have no one meaning. Write 0, 1 and 2, and leave missing cells empty.",
         )
-    missing = MISSING_ALLELES
-    note = f"Each genotype cell is {name}."
-    if reading is separated:
-        if _zero_is_an_allele(reading, weight):
-            missing -= {"0"}
-            note += " 0 is an allele, as in a VCF."
-        # One allele among pairs is a homozygote, a male's X or half a call: at least one copy, in each case.
-        seen = {allele for pair in separated.values() for allele in pair} | missing
-        reading |= {
-            text: (text, "-") for text in weight if text in seen or (text.isdecimal() and len(text) < 4)
-        }
-    elif reading is not readings["0, 1 or 2 copies of one allele"]:
-        reading |= separated | {text: ("-", "-") for text in weight if text in missing}
+    note, missing = f"Each genotype cell is {name}.", MISSING_ALLELES
+    separated = "124" in name
+    if separated and _zero_is_an_allele(reading, weight):
+        note, missing = f"{note} 0 is an allele, as in a VCF.", missing - {"0"}
+    telling = slashed | matching(_BASES) | reading
+    # One allele among pairs is a homozygote, a male's X or half a call: at least one copy, in each case.
+    lone = {allele for pair in reading.values() for allele in pair if separated} | missing
+    lone |= {text for text in weight if separated and text.isdecimal()}
+    meaning = {text: (text, "-") for text in weight if text in lone} | telling
+
     codes = AlleleCodes(missing)
-    alleles = np.full((len(texts), 2), MISSING, dtype=np.int32)
-    for index, text in enumerate(texts):
-        if text in reading:
-            alleles[index] = codes.encode(reading[text])
-    return codes, alleles, np.array([text in reading or text not in weight for text in texts]), note
+    alleles = np.array([codes.encode(meaning.get(text, ("-", "-"))) for text in texts])
+    valid = np.array([text in meaning or text not in weight for text in texts])
+    return Cells(codes, alleles, valid, np.array([text in telling for text in texts]), note)
 
 
 def _zero_is_an_allele(reading: _Reading, weight: dict[str, int]) -> bool:

@@ -93,5 +93,5 @@ def read_crimap(path: Path) -> Dataset:
         )
         problems.append(Problem(message, tokens.line))
     people = build_pedigree(path.name, rows, problems)
-    markers, genotypes, _ = index_alleles(path.name, names, codes, calls)
+    markers, genotypes, _ = index_alleles(path.name, names, codes, calls, [row.line for row in rows])
     return assemble(path.name, people, markers, genotypes, format="CRI-MAP")

@@ -113,7 +113,12 @@ def read_linkage(pedigree: Path, parameters: Path) -> Dataset:
     rows, calls = _rejoin_loops(rows, calls, probands)
     people = build_pedigree(pedigree.name, rows, problems)
     found, genotypes, findings = index_alleles(
-        pedigree.name, [locus.name for locus, _ in markers], codes, calls, frequencies
+        pedigree.name,
+        [locus.name for locus, _ in markers],
+        codes,
+        calls,
+        [row.line for row in rows],
+        frequencies,
     )
     traits = sum(locus.kind in (_QUANTITATIVE, _AFFECTION) for locus in loci)
     return assemble(

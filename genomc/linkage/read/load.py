@@ -58,10 +58,17 @@ def read_dataset(
     given = [_as_path(source) for source in (sources if many else [sources])]  # type: ignore[union-attr]
     if not given:
         raise InputError("input", "no genotype file was given.")
-    named = list(_read_all(given, None if pedigree is None else _as_path(pedigree)))
-    dataset = merge(
-        [settle_sex_linkage(part, declared=x_linked) for _, part in named], [name for name, _ in named]
-    )
+    unread = [source for source in given if not isinstance(source, Dataset)]
+    parts = [
+        (name, settle_sex_linkage(part, declared=x_linked))
+        for name, part in _read_all(unread, None if pedigree is None else _as_path(pedigree))
+    ]
+    parts += [
+        ("the data set", settle_sex_linkage(source, declared=True) if x_linked else source)
+        for source in given
+        if isinstance(source, Dataset)
+    ]
+    dataset = merge([part for _, part in parts], [name for name, _ in parts])
     if markers is not None:
         dataset = _keep(dataset, read_marker_list(markers))
     uniparental = [chromosome_key(marker.chromosome) in ("Y", "M", "MT") for marker in dataset.markers]
@@ -83,9 +90,9 @@ def _as_path(source: DataSource) -> DataSource:
     return Path(source) if isinstance(source, str | os.PathLike) else source
 
 
-def _read_all(sources: Sequence[DataSource], pedigree: TableSource | None) -> Iterator[tuple[str, Dataset]]:
+def _read_all(sources: Sequence[TableSource], pedigree: TableSource | None) -> Iterator[tuple[str, Dataset]]:
     files = {source: kind_of(source) for source in sources if isinstance(source, Path)}
-    tables = [source for source in sources if not isinstance(source, Path | Dataset)]
+    tables = [source for source in sources if not isinstance(source, Path)]
     tables += [path for path, kind in files.items() if kind is Kind.TABLE]
     if pedigree is None and Kind.VCF in files.values():
         beside = [*tables, *(path for path, kind in files.items() if kind is Kind.FAM)]
@@ -111,9 +118,6 @@ def _read_all(sources: Sequence[DataSource], pedigree: TableSource | None) -> It
         raise InputError(
             "--pedigree", "these files hold their own pedigree. The option is for a VCF or a genotype table."
         )
-    for source in sources:
-        if isinstance(source, Dataset):
-            yield "the data set", source
     for table in tables:
         yield source_name(table), _with_sources(_read_table(table, pedigree), [table, pedigree], used)
     for path, kind in files.items():

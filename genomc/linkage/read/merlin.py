@@ -3,8 +3,6 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-import numpy as np
-
 from genomc.errors import InputError, Problem
 from genomc.linkage.dataset import Dataset
 from genomc.linkage.limits import check_size
@@ -38,7 +36,9 @@ def read_merlin(pedigree: Path, data: Path, frequencies: Path | None) -> Dataset
             calls.append(codes.encode(map(fields.__getitem__, wanted)))
     people = build_pedigree(pedigree.name, rows, problems)
     given = _read_frequencies(frequencies, codes) if frequencies else None
-    markers, genotypes, findings = index_alleles(pedigree.name, names, codes, np.array(calls), given)
+    markers, genotypes, findings = index_alleles(
+        pedigree.name, names, codes, calls, [row.line for row in rows], given
+    )
     notes = [f"Not markers, so not used: {listed(others)}."] if others else []
     return assemble(
         pedigree.name, people, markers, genotypes, format="MERLIN", notes=notes, findings=findings

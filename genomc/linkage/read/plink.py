@@ -45,7 +45,9 @@ def read_ped(pedigree: Path, positions: Path) -> Dataset:
         check_size(pedigree.name, markers=len(located), people=len(rows))
         calls.append(codes.encode(alleles))
     people = _people(pedigree, rows, problems)
-    found, genotypes, _ = index_alleles(pedigree.name, [marker.name for marker in located], codes, calls)
+    found, genotypes, _ = index_alleles(
+        pedigree.name, [marker.name for marker in located], codes, calls, [row.line for row in rows]
+    )
     markers = [replace(place, alleles=marker.alleles) for place, marker in zip(located, found, strict=True)]
     return assemble(pedigree.name, people, markers, genotypes, format="PLINK text")
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genomc.errors import InputError, Problem
-from genomc.linkage.dataset import MISSING, Dataset, Marker
+from genomc.linkage.dataset import Dataset, Marker
 from genomc.linkage.limits import check_size
 from genomc.linkage.read.calls import AlleleCodes, assemble, index_alleles
 from genomc.linkage.read.cells import interpret_cells, is_date, is_single_allele
@@ -24,11 +24,12 @@ from genomc.linkage.read.pedigree_table import (
 )
 from genomc.linkage.read.people import People
 from genomc.linkage.read.positions import locate
-from genomc.tables import Row, Table, TableSource, has_columns, parse_number
+from genomc.tables import Row, Table, TableSource, has_columns, name_key, parse_number
 
 _MARKER = ("marker", "marker name", "snp", "snp id", "locus", "rs#", "variant")
 _CHROMOSOME = ("chromosome", "chrom", "chr")
 _BP = ("bp", "pos", "position")
+_TRAITS = frozenset({"phenotype", "pheno", "trait", "affection", "affected", "status", "generation"})
 _NOT_A_MARKER = "the column does not hold genotypes"
 
 is_genotype_header = has_columns(ID_NAMES + _MARKER)
@@ -164,17 +165,18 @@ def _build(grid: _Grid, people: People) -> Dataset:
         codes = AlleleCodes()
         alleles = np.array([codes[text] for text in grid.texts], dtype=np.int32)
         columns = np.array(list(pairs)).reshape(-1, 1) + np.arange(2)
+        _check_cells(grid, columns.ravel(), np.array([is_single_allele(text) for text in grid.texts]))
         names, calls = list(pairs.values()), alleles[grid.cells[:, columns.ravel()]]
         note = "Each marker has two columns, one for each allele."
     else:
-        codes, alleles, valid, note = interpret_cells(
-            grid.source, grid.texts, np.bincount(grid.cells.ravel(), minlength=len(grid.texts))
-        )
-        columns = _genotype_columns(grid, valid, alleles[:, 0] != MISSING)
+        counts = np.bincount(grid.cells.ravel(), minlength=len(grid.texts))
+        codes, alleles, valid, telling, note = interpret_cells(grid.source, grid.texts, counts)
+        columns = _genotype_columns(grid, valid, telling)
+        _check_cells(grid, columns, valid)
         names, calls = [grid.headers[column] for column in columns], alleles[grid.cells[:, columns]]
     if "" in names:
         raise InputError(grid.source, "a column of genotypes has no marker name. Name it in the header.")
-    markers, genotypes, _ = index_alleles(grid.source, names, codes, calls)
+    markers, genotypes, _ = index_alleles(grid.source, names, codes, calls, grid.lines[:, 0].tolist())
     unplaced = [
         (grid.headers[column] or f"column {column + 1}", _NOT_A_MARKER)
         for column in np.setdiff1d(np.arange(used.size), columns)
@@ -203,17 +205,22 @@ def _allele_columns(grid: _Grid) -> dict[int, str]:
     return pairs if 4 * len(pairs) > len(grid.headers) else {}
 
 
-def _genotype_columns(grid: _Grid, valid: NDArray[np.bool_], typed: NDArray[np.bool_]) -> NDArray[np.intp]:
-    """A column that is mostly genotypes must be all genotypes; any other is a phenotype or a remark."""
-    wrong = ~valid[grid.cells]
+def _genotype_columns(grid: _Grid, valid: NDArray[np.bool_], telling: NDArray[np.bool_]) -> NDArray[np.intp]:
+    """The columns that are mostly genotypes. Any other is a phenotype or a remark."""
+    signs = telling[grid.cells].sum(axis=0)
     dates = np.array([is_date(text) for text in grid.texts])
     # A spreadsheet turns 1/2 into a date, and often most of a column with it.
     mangled = dates[grid.cells].any(axis=0) & np.array(
         [not re.search("(?i)date|birth|born|dob", name) for name in grid.headers]
     )
-    genotypes = (typed[grid.cells].sum(axis=0) >= wrong.sum(axis=0)) | mangled
+    genotypes = (signs >= np.maximum((~valid)[grid.cells].sum(axis=0), 1)) | ~grid.cells.any(axis=0) | mangled
+    return np.flatnonzero(genotypes & np.array([name_key(name) not in _TRAITS for name in grid.headers]))
+
+
+def _check_cells(grid: _Grid, columns: NDArray[np.intp], valid: NDArray[np.bool_]) -> None:
     problems = []
-    for row, column in np.argwhere(wrong & genotypes)[:50]:
+    for row, place in np.argwhere(~valid[grid.cells[:, columns]])[:50]:
+        column = columns[place]
         text = grid.texts[grid.cells[row, column]]
         remedy = (
             "A spreadsheet may have turned it into a date: format the column as text and enter it again."
@@ -228,4 +235,3 @@ def _genotype_columns(grid: _Grid, valid: NDArray[np.bool_], typed: NDArray[np.b
         )
     if problems:
         raise InputError(grid.source, problems)
-    return np.flatnonzero(genotypes)

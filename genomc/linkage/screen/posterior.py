@@ -22,8 +22,6 @@ def total_crossovers(dataset: Dataset, groups: Sequence[LinkageGroup]) -> NDArra
 
 def map_findings(dataset: Dataset, groups: Sequence[LinkageGroup]) -> list[Finding]:
     """The people and markers that stand far out from the rest."""
-    if not groups:
-        return []
     markers = np.concatenate([group.markers for group in groups])
     errors = np.concatenate([group.error_probability for group in groups])
     typed = dataset.typed[markers] & ~dataset.certain

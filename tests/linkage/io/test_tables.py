@@ -1,0 +1,154 @@
+"""Spreadsheets and R/qtl crosses."""
+
+import pandas as pd
+import pytest
+
+from genomc.linkage import read_dataset, read_framework
+from tests.linkage.io.helpers import calls, content, named, parents, refusal, write
+
+PEOPLE = ["a,0,0", "b,0,0", "c,a,b", "d,a,b"]
+
+
+def table(folder, header, *cells):
+    rows = [f"{person},{genotypes}" for person, genotypes in zip(PEOPLE, cells, strict=True)]
+    return write(folder, "sheet.csv", "\n".join([f"ID,Sire,Dam,{header}", *rows]))
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "alleles"),
+    [
+        ("M", ["120/124", "120/120", "124 | 120", "0/0"], ("120", "124")),
+        ("M", ["120 124", "120/120", "120 124", ""], ("120", "124")),
+        ("M", ["AG", "aa", "GA", "--"], ("A", "G")),
+        ("M", ["A/G", "A/A", "G/A", "NA"], ("A", "G")),
+        ("M", ["R", "A", "R", "N"], ("A", "G")),
+        ("M", ["H", "A", "h", "-"], ("A", "B")),
+        ("M", ["1", "0", "1.0", "NA"], ("A", "B")),
+        ("M", ["0/1", "0/0", "1|0", "./."], ("0", "1")),
+        ("M", ["12", "11", "21", "00"], ("1", "2")),
+        ("M", ["lm", "ll", "lm", "--"], ("l", "m")),
+        ("M,M.2", ["98,102", "98,98", "102,98", "0,0"], ("98", "102")),
+        ("M_1,M_2", ["98,102", "98,098", "102,98.0", ","], ("98", "102")),
+        ("Ma,Mb", ["98,102", "98,98", "102,98", ""], ("98", "102")),
+        ("M,", ["98,102", "98,98", "102,98", "NA,NA"], ("98", "102")),
+        ("M,M", ["98,102", "98,98", "102,98", "-,-"], ("98", "102")),
+    ],
+)
+def test_each_way_of_writing_genotypes(tmp_path, header, cells, alleles):
+    low, high = alleles
+    expected = {"a": f"{low}/{high}", "b": f"{low}/{low}", "c": f"{low}/{high}"}
+    assert content(read_dataset(table(tmp_path, header, *cells)))[1] == {"M": expected}
+
+
+def test_numbered_markers_are_not_taken_for_allele_columns(tmp_path):
+    dataset = read_dataset(table(tmp_path, "SNP_1,SNP_2,SNP_3", "1,0,1", "0,1,1", "1,1,2", "0,0,0"))
+    assert dataset.names == ("SNP_1", "SNP_2", "SNP_3")
+
+
+def test_other_columns_are_listed_and_not_mapped(tmp_path):
+    cells = [
+        f"{weight},2020-01-0{day},{call},A/G"
+        for day, (weight, call) in enumerate([(31.5, "1/2"), (28, "1/1"), (4.25, "1/2"), (37, "1/1")], 1)
+    ]
+    dataset = read_dataset(table(tmp_path, "weight,birth date,M1,M2", *cells))
+    assert dataset.names == ("M1", "M2")
+    assert [name for name, _ in dataset.unplaced] == ["weight", "birth date"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [
+        (["1/2", "1/1", "1/2/2", "1/1"], "line 4: '1/2/2' at 'M' is not a genotype"),
+        (
+            ["2-Jan", "1-Jan", "2-Jan", "14/15"],
+            "line 2: '2-Jan' at 'M' is not a genotype. A spreadsheet may have",
+        ),
+        (["1/2", "1/1", "fail/fail", "1/1"], "line 4: 'fail' at 'M' is unlike the marker's other alleles"),
+        (["0", "-1", "1", "-1"], "the codes -1, 0 and 1 have no one meaning"),
+    ],
+)
+def test_cells_that_are_not_genotypes_are_refused(tmp_path, cells, expected):
+    assert expected in refusal(table(tmp_path, "M", *cells))
+
+
+def test_a_workbook_a_dataframe_and_separate_tables_give_the_same(tmp_path):
+    path = table(tmp_path, "M1,M2", "A/G,C/T", "A/A,T/T", "A/G,", "A/A,C/T")
+    expected, frame = content(read_dataset(path)), pd.read_csv(path)
+    frame.to_excel(tmp_path / "sheet.xlsx", index=False, startrow=2)
+    pedigree, genotypes = frame[["ID", "Sire", "Dam"]], frame[["ID", "M1", "M2"]][::-1]
+    by_marker = (
+        genotypes.set_index("ID").T.rename_axis(index="marker", columns=None).assign(chr="4", pos=[10, 20])
+    )
+    assert content(read_dataset(frame)) == content(read_dataset(tmp_path / "sheet.xlsx")) == expected
+    assert content(read_dataset(genotypes, pedigree=pedigree)) == expected
+    turned = read_dataset(by_marker, pedigree=write(tmp_path, "ped.txt", "\n".join(PEOPLE).replace(",", " ")))
+    assert content(turned) == expected
+    assert [(marker.chromosome, marker.bp) for marker in turned.markers] == [("4", 10), ("4", 20)]
+
+
+F2 = """
+    weight,sex,pgm,id,m1,m2,x1
+    ,,,,1,1,X
+    ,,,,0,12.5,3
+    9.1,0,0,f,A,C,H
+    8.7,0,1,g,H,D,A
+    9.9,1,0,m,B,-,H
+    9.4,1,0,n,H,H,A
+"""
+
+
+def test_an_f2_with_dominant_codes_and_the_x(tmp_path):
+    dataset = read_dataset(write(tmp_path, "f2.csv", F2))
+
+    def offspring(marker):
+        return [calls(dataset, marker).get(person) for person in "fgmn"]
+
+    assert offspring("m1") == ["A/A", "A/B", "B/B", "A/B"]
+    assert offspring("m2") == ["B/?", "A/?", None, "A/B"]
+    assert offspring("x1") == ["A/B", "B/B", "B/B", "A/A"]
+    assert [calls(dataset, "x1")[parents(dataset)[person][0]] for person in "fg"] == ["A/A", "B/B"]
+    assert [(m.chromosome, m.cm, m.x_linked) for m in dataset.markers] == [
+        ("1", 0, False),
+        ("1", 12.5, False),
+        ("X", 3, True),
+    ]
+    assert dataset.certain.sum() == len(dataset.pedigree) - 4
+    assert not named(dataset, "heterozygous male")
+
+
+@pytest.mark.parametrize(
+    ("homozygote", "heterozygote"), [("A", "H"), ("AA", "AB"), ("BB", "SB"), ("1", "2"), ("0", "1")]
+)
+def test_a_backcross_in_each_coding(tmp_path, homozygote, heterozygote):
+    text = f"y,m1,m2\n,1,1\n1,{homozygote},{heterozygote}\n2,{heterozygote},NA\n"
+    dataset = read_dataset(write(tmp_path, "bc.csv", text))
+    sire, dam = parents(dataset)["row 1"]
+    assert [calls(dataset, "m1")[person] for person in (sire, dam, "row 1", "row 2")] == [
+        "A/A",
+        "A/B",
+        "A/A",
+        "A/B",
+    ]
+
+
+def test_crosses_that_would_be_misread_are_refused(tmp_path):
+    assert "Recombinant inbred lines" in refusal(write(tmp_path, "ril.csv", "y,a,b\n,1,1\n1,A,B\n2,B,B\n"))
+    assert "line 5: 'Z' at 'm1' is not a genotype" in refusal(
+        write(tmp_path, "f2.csv", F2.replace("g,H", "g,Z"))
+    )
+
+
+@pytest.mark.parametrize(
+    ("name", "text"),
+    [
+        ("f.csv", "Marker;cM\nb;10,5\na;0\n"),
+        ("f.txt", "a 0\nb 10.5\n"),
+        ("f.map", "1 a 0 100\n1 b 10.5 900\n"),
+    ],
+)
+def test_a_framework_with_positions(tmp_path, name, text):
+    assert read_framework(write(tmp_path, name, text)) == (("a", "b"), {"a": 0, "b": 10.5})
+
+
+def test_a_framework_of_names_keeps_its_order(tmp_path):
+    assert read_framework(write(tmp_path, "f.txt", "b\n\na\nc\n")) == (("b", "a", "c"), None)
