@@ -33,6 +33,7 @@ HeaderTest: TypeAlias = Callable[[Sequence[str]], bool]
 
 MAX_BYTES = 256 * 2**20
 MAX_WORKBOOK_BYTES = 64 * 2**20  # unpacked; openpyxl reads about 5 MiB a second
+MAX_CELLS = 60_000_000
 MAX_TITLE_ROWS = 50
 _MAX_HEAD_CHARACTERS = 8 * 2**20
 _BLOCK_CELLS = 2**21
@@ -65,7 +66,11 @@ class Table:
 
     @cached_property
     def rows(self) -> list[Row]:
-        return list(self.stream())
+        most = MAX_CELLS // len(self.header)
+        rows = list(islice(self.stream(), most + 1))
+        if len(rows) > most:
+            raise InputError(self.name, f"the table is over the limit of {MAX_CELLS:,} cells. Split it.")
+        return rows
 
     def column(self, *names: str) -> int | None:
         """The index of the column with the first of these names that the header has, however it is spelt."""
@@ -86,7 +91,7 @@ class Table:
         for line, cells in self._records():
             if line <= self.header_line or not any(cells):
                 continue
-            if ragged:
+            if ragged or len(cells) == width:
                 yield Row(line, cells)
             elif any(cells[width:]):
                 message = (
@@ -152,7 +157,7 @@ def parse_number(text: str) -> float | None:
 
     A caller whose values can reach 1,000 must itself decide what `1,234` and `1.234` mean.
     """
-    if text.isdecimal() and len(text) < 300:
+    if text.replace(".", "", 1).isdecimal() and len(text) < 300:
         return float(text)
     text = unicodedata.normalize("NFKC", text).replace(",", ".")
     if not _NUMBER.fullmatch(text):

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from itertools import compress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from genomc.tables import Row, Table, TableSource, name_key, parse_number, read_
 LOCUS_COLUMNS = ("Marker", "Locus", "Marker Name", "Locus Name", "System")
 SAMPLE_COLUMNS = ("Sample Name", "Sample ID", "Sample", "Sample File", "Sample File Name", "File Name")
 DYES = {"B": "blue", "G": "green", "Y": "yellow", "R": "red", "P": "purple", "O": "orange"}
+MAX_EVIDENCE_BYTES = 64 * 2**20
 MAX_RFU = 1e7
 _PEAK_COLUMN = re.compile(r"(?:peak)?(allele|height|size)(?:rfu|bp)?(\d{0,4})(?:rfu|bp)?")
 _THOUSANDS = re.compile(r"[1-9]\d?[.,]\d{3}")
@@ -46,16 +48,21 @@ class PeakColumns(NamedTuple):
 
 def read_evidence(source: TableSource) -> list[Sample]:
     """Every sample in a peak table, in the file's order. Raises InputError with all of its faults."""
-    table = read_table(source, is_evidence_header, "the columns Marker, Allele 1, Height 1 and so on")
+    expected = "the columns Marker, Allele 1, Height 1 and so on"
+    table = read_table(source, is_evidence_header, expected, limit=MAX_EVIDENCE_BYTES)
     peak_columns = _peak_columns(table)
     locus_column, dye_column = table.column(*LOCUS_COLUMNS), table.column("Dye", "Color", "Colour")
     assert locus_column is not None
     name_column = _sample_column(table)
     # With one Allele column a locus takes a row for each peak; with several, a second row is another run.
     row_per_peak = len(peak_columns) == 1
+    # Exports pad every row to a hundred peaks.
+    used = {index for row in table.rows for index in compress(range(len(row.cells)), row.cells)}
+    peak_columns = [columns for columns in peak_columns if not used.isdisjoint(columns[:2])]
     samples: dict[str, Sample] = {}
     first_lines: dict[tuple[str, str], int] = {}
-    problems = _ambiguous_heights(table, peak_columns)
+    problems: list[Problem] = []
+    heights = _heights(table, peak_columns, problems)
     for row in table.rows:
         if row.cells == table.header:  # exports pasted one under another
             continue
@@ -70,7 +77,7 @@ def read_evidence(source: TableSource) -> list[Sample]:
             message = f"'{name}' already has {locus} on line {first_line}. Give each run its own sample name."
             problems.append(Problem(message, row.line))
         sample = samples.get(name) or samples.setdefault(name, Sample(name, table.name))
-        sample.loci.setdefault(locus, []).extend(_calls(row, locus, peak_columns, problems))
+        sample.loci.setdefault(locus, []).extend(_calls(row, locus, peak_columns, heights, problems))
         if dye_column is not None and (dye := dye_letter(row.cells[dye_column])):
             sample.dyes[locus] = dye
     if problems:
@@ -158,22 +165,34 @@ def _peak_columns(table: Table) -> list[PeakColumns]:
     return peaks
 
 
-def _ambiguous_heights(table: Table, peak_columns: list[PeakColumns]) -> list[Problem]:
-    """Among whole numbers, a height such as 1,234 may be a thousand times what it looks."""
-    heights = {row.cells[columns.height] for columns in peak_columns for row in table.rows}
-    grouped = {text for text in heights if _THOUSANDS.fullmatch(text)}
-    if not grouped or any((parse_number(text) or 0) % 1 for text in heights - grouped):
-        return []
-    advice = "Save heights with no thousands separator."
-    return [
-        Problem(f"the height '{text}' may have a thousands separator or a decimal point. {advice}", row.line)
-        for row in table.rows
-        for columns in peak_columns
-        if (text := row.cells[columns.height]) in grouped
-    ]
+def _heights(
+    table: Table, peak_columns: list[PeakColumns], problems: list[Problem]
+) -> dict[str, float | None]:
+    """The number that each height's text stands for. Whether `1,234` is over 1,000 depends on the others."""
+    texts = {row.cells[columns.height] for columns in peak_columns for row in table.rows}
+    heights = {text: parse_number(re.sub(r"(?<=\d)\s(?=\d{3})", "", text)) for text in texts}
+    grouped = set(filter(_THOUSANDS.fullmatch, texts))
+    others = [heights[text] or 0 for text in texts - grouped]
+    if not grouped or any(height % 1 for height in others):
+        return heights
+    if max(others, default=0) >= 1000:
+        doubt = "may have a thousands separator or a decimal point. Write all heights in one way."
+        problems += [
+            Problem(f"the height '{text}' {doubt}", row.line)
+            for row in table.rows
+            for columns in peak_columns
+            if (text := row.cells[columns.height]) in grouped
+        ]
+    return heights | {text: float(text[:-4] + text[-3:]) for text in grouped}
 
 
-def _calls(row: Row, locus: str, peak_columns: list[PeakColumns], problems: list[Problem]) -> list[Call]:
+def _calls(
+    row: Row,
+    locus: str,
+    peak_columns: list[PeakColumns],
+    heights: dict[str, float | None],
+    problems: list[Problem],
+) -> list[Call]:
     calls = []
     cells = row.cells
     for allele_column, height_column, size_column in peak_columns:
@@ -181,7 +200,7 @@ def _calls(row: Row, locus: str, peak_columns: list[PeakColumns], problems: list
         if not (label or height_text) or (is_blank(label) and is_blank(height_text)):
             continue
         size_text = "" if size_column is None else cells[size_column]
-        allele, height, size = read_allele(label), parse_number(height_text), parse_number(size_text)
+        allele, height, size = read_allele(label), heights[height_text], parse_number(size_text)
         if height is None or not 0 <= height <= MAX_RFU:
             fault = f"the height of peak '{label}' is '{height_text}'. Write it as a number of RFU."
         elif size_text and not (is_blank(size_text) or (size is not None and 0 <= size < 2000)):

@@ -14,6 +14,7 @@ from genomc.mixture.spelling import is_autosomal, is_blank, is_locus, is_off_lad
 from genomc.tables import Table, TableSource, name_key, read_tables
 
 EXPECTED = "the columns Sample Name, Marker, Allele 1 and Allele 2, or a column for each locus"
+MAX_REFERENCE_BYTES = 16 * 2**20
 MAX_DATABASE_BYTES = 2 * 2**30
 _NAME_COLUMNS = (*SAMPLE_COLUMNS, "Name", "ID", "Profile", "Profile ID", "Specimen ID", "Reference", "Person")
 _ALLELE_COLUMN = re.compile(r"(allele|genotype)s?\d*")
@@ -46,7 +47,9 @@ def read_references(*sources: TableSource) -> list[Reference]:
     notes: dict[str, dict[str, str]] = {}
     places: dict[tuple[str, str], tuple[str, int]] = {}
     for table in (
-        table for source in sources for table in read_tables(source, is_reference_header, EXPECTED)
+        table
+        for source in sources
+        for table in read_tables(source, is_reference_header, EXPECTED, limit=MAX_REFERENCE_BYTES)
     ):
         problems = []
         for line, name, locus, reading in _entries(table):

@@ -52,7 +52,12 @@ def test_a_dataframe_and_a_row_for_each_peak_read_the_same(tmp_path):
 
 
 def test_all_faults_are_named_in_one_pass(tmp_path):
-    text = EVIDENCE.replace(",15,", ",15 or so,").replace(",640", ",").replace(",520", ',"1,520"')
+    text = (
+        EVIDENCE.replace(",15,", ",15 or so,")
+        .replace(",640", ",")
+        .replace(",520", ',"1,520"')
+        .replace("900", "1900")
+    )
     with pytest.raises(InputError) as caught:
         read_evidence(write(tmp_path, text + "stain,VWA,B,12,160,80\n,TPOX,B,8,340,99\n"))
     faults = [
@@ -64,6 +69,15 @@ def test_all_faults_are_named_in_one_pass(tmp_path):
     ]
     assert [problem.line for problem in caught.value.problems] == [2, 3, 5, 7, 8]
     assert all(fault in p.message for fault, p in zip(faults, caught.value.problems, strict=True))
+
+
+@pytest.mark.parametrize(
+    ("height", "other", "value"),
+    [("1,520", 80, 1520), ("1.520", 80, 1520), ("1\xa0520", 80, 1520), ("1.520", 80.5, 1.52)],
+)
+def test_thousands_are_told_from_decimals_by_the_other_heights(tmp_path, height, other, value):
+    (sample,) = read_evidence(write(tmp_path, f"Marker;Allele;Height\nTPOX;8;{height}\nTPOX;9;{other}\n"))
+    assert sample.loci["TPOX"][0].height == value
 
 
 def test_reinjections_are_told_apart_by_their_file(tmp_path):

@@ -6,7 +6,7 @@ from genomc.errors import InputError
 from genomc.mixture.alleles import Allele
 from genomc.mixture.frequencies import read_frequencies
 from genomc.mixture.populations import bundled_populations, load_populations
-from tests.mixture.files import FREQUENCIES, STRIDER_CSV, STRIDER_XML, write
+from tests.mixture.files import FREQUENCIES, LISTED_FREQUENCIES, STRIDER_CSV, STRIDER_XML, write
 
 TH01 = {Allele(6): 0.25, Allele(9): 0.4, Allele(9, 3): 0.35}
 
@@ -23,7 +23,7 @@ def scaled(factor, suffix=""):
         (FREQUENCIES, ()),
         (FREQUENCIES.replace(",", ";").replace(".", ",").replace("TH01", "THO1"), ()),
         (FREQUENCIES.replace("Allele", "").replace(",,", ",NA,"), ()),
-        ("Marker,Allele,Frequency,N\nTH01,6,.25,400\nTH01,9,.4,400\nTH01,9.3,.35,400\n", ()),
+        (LISTED_FREQUENCIES, ()),
         (scaled(100), ("the values were read as percentages",)),
         (scaled(100, "%"), ("the values were read as percentages",)),
         (scaled(400).partition("N,")[0], ("the values were read as counts",)),
