@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from genomc.mixture.alleles import Allele as Allele
+    from genomc.mixture.calibration.calibrate import calibrate as calibrate
     from genomc.mixture.case import Case as Case
     from genomc.mixture.case import Reference as Reference
     from genomc.mixture.database import read_database as read_database
@@ -19,7 +20,12 @@ if TYPE_CHECKING:
     from genomc.mixture.frequencies import read_frequencies as read_frequencies
     from genomc.mixture.panels import read_kits as read_kits
     from genomc.mixture.prepare import prepare_case as prepare_case
+    from genomc.mixture.profile_file import read_profile as read_profile
+    from genomc.mixture.profile_file import write_profile as write_profile
+    from genomc.mixture.profiles import load_profile as load_profile
     from genomc.mixture.references import read_references as read_references
+    from genomc.mixture.simulate import Design as Design
+    from genomc.mixture.simulate import simulate_mixture as simulate_mixture
 
 _HOMES = {
     "Allele": "alleles",
@@ -31,6 +37,12 @@ _HOMES = {
     "read_frequencies": "frequencies",
     "read_kits": "panels",
     "read_references": "references",
+    "calibrate": "calibration.calibrate",
+    "load_profile": "profiles",
+    "read_profile": "profile_file",
+    "write_profile": "profile_file",
+    "Design": "simulate",
+    "simulate_mixture": "simulate",
 }
 __all__ = list(_HOMES)
 

@@ -1,0 +1,1 @@
+"""Fitting a laboratory profile to single-source runs."""
