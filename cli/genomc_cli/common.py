@@ -52,7 +52,7 @@ def finish(result: Mapping[str, Any], summary: Callable[[], None], *, as_json: b
 
 
 @contextmanager
-def show_progress() -> Iterator[Callable[["Progress"], None]]:
+def show_progress() -> Iterator[Callable[["Progress | str"], None]]:
     """Yield a progress callback that keeps one line on standard error, if that is a terminal."""
     from rich.console import Console
     from rich.text import Text

@@ -3,7 +3,18 @@
 from genomc.mcmc.chains import KernelModel, assess_all
 from genomc.mcmc.checkpoint import Checkpoint
 from genomc.mcmc.diagnostics import ess, mcse, rhat
-from genomc.mcmc.driver import Assessment, Draws, Model, Progress, Run, Sampler, Stopping, draw_seed, sample
+from genomc.mcmc.driver import (
+    Assessment,
+    Draws,
+    Model,
+    Progress,
+    Run,
+    Sampler,
+    Stopping,
+    choose_seed,
+    draw_seed,
+    sample,
+)
 from genomc.mcmc.kernels import Choice, Cycle, Gibbs, Kernel, MetropolisHastings, MoveInfo, accepts
 from genomc.mcmc.storage import read_draws, write_draws
 
@@ -25,6 +36,7 @@ __all__ = [
     "Stopping",
     "accepts",
     "assess_all",
+    "choose_seed",
     "draw_seed",
     "ess",
     "mcse",

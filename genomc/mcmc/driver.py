@@ -14,7 +14,6 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from genomc.errors import InputError
-from genomc.mcmc import diagnostics
 from genomc.mcmc.checkpoint import Checkpoint
 
 State = TypeVar("State")
@@ -97,6 +96,14 @@ def draw_seed() -> int:
     return secrets.randbelow(2**31)
 
 
+def choose_seed(wanted: int | None, resumed: int | None) -> int:
+    if resumed is None:
+        return draw_seed() if wanted is None else wanted
+    if wanted not in (None, resumed):
+        raise InputError("--seed", f"the run being resumed has seed {resumed}. Give that, or none.")
+    return resumed
+
+
 class Sampler(Generic[State]):
     """A run that can be continued. Its digits depend on the seed and key, never on threads or the clock.
 
@@ -120,11 +127,7 @@ class Sampler(Generic[State]):
         self._threads = min(streams, threads or os.cpu_count() or 1)
         self._checkpoint, self._saved_at = checkpoint, time.monotonic()
         saved = checkpoint.read() if checkpoint else None
-        if saved and seed not in (None, saved[0]["seed"]):
-            raise InputError(
-                "--seed", f"the run being resumed has seed {saved[0]['seed']}. Give that, or none."
-            )
-        self.seed: int = saved[0]["seed"] if saved else draw_seed() if seed is None else seed
+        self.seed = choose_seed(seed, saved[0]["seed"] if saved else None)
         self._rngs = np.random.default_rng(np.random.SeedSequence(self.seed, spawn_key=key)).spawn(streams)
         self.states: list[State] = []
         self._slices: list[Draws] = []
@@ -140,7 +143,6 @@ class Sampler(Generic[State]):
 
     def run(self, stopping: Stopping) -> Run[State]:
         """Sample until `stopping` is met, in rounds whose sizes follow from the draws alone."""
-        diagnostics.preload()
         deadline = time.monotonic() + (math.inf if stopping.max_time is None else stopping.max_time)
         goal, assessment = max(stopping.min_draws, self.length), None
         while True:

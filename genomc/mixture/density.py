@@ -56,6 +56,10 @@ def censored(
     return Terms(value, by_z * z_by_log_mean, by_z * z * -0.5)
 
 
+def residual(law: PeakLaw, mean: Tensor, variance: Tensor, height: Tensor) -> Tensor:
+    return _standardise(law, mean, variance, (height / mean).log())[0]
+
+
 def _standardise(law: PeakLaw, mean: Tensor, variance: Tensor, log_ratio: Tensor) -> tuple[Tensor, Tensor]:
     """The residual z, and its derivative by ln(mean) at a fixed variance."""
     precision = mean * variance.rsqrt()

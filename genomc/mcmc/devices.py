@@ -1,0 +1,82 @@
+"""Running a target on a device with digits that do not depend on the number of threads."""
+
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from typing import TypeVar
+
+import torch
+from torch import Tensor
+
+from genomc.mcmc.hmc import Target
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@contextmanager
+def repeatable() -> Iterator[None]:
+    """Keep each torch operation on one thread, since its rounding depends on how it is split."""
+    threads = torch.get_num_threads()
+    _pin()
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+        torch.set_num_threads(threads)
+
+
+def _pin() -> None:
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)  # denormals are a hundred times slower, and all but zero
+
+
+@cache
+def _pool(threads: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads, initializer=_pin)
+
+
+def spread(work: Callable[[Item], Result], items: Sequence[Item], threads: int) -> list[Result]:
+    """Whole items on threads, which gives the digits that one thread would."""
+    if threads < 2 or len(items) < 2:
+        return [work(item) for item in items]
+    others = _pool(threads - 1).map(lambda start: [work(i) for i in items[start::threads]], range(1, threads))
+    shares = [[work(item) for item in items[::threads]], *others]
+    return [shares[index % threads][index // threads] for index in range(len(items))]
+
+
+def in_batches(target: Target, width: int, threads: int) -> Target:
+    """Evaluate `width` chains at a time."""
+
+    def batched(position: Tensor) -> tuple[Tensor, Tensor]:
+        if len(position) <= width:
+            return target(position)
+        values, gradients = zip(*spread(target, position.split(width), threads), strict=True)
+        return torch.cat(values), torch.cat(gradients)
+
+    return batched
+
+
+def graphed(target: Target) -> Target:
+    """Record a CUDA target once for each number of chains, and replay it in one launch."""
+    graphs: dict[int, tuple[torch.cuda.CUDAGraph, Tensor, tuple[Tensor, Tensor]]] = {}
+
+    def replay(position: Tensor) -> tuple[Tensor, Tensor]:
+        if len(position) not in graphs:
+            held, side = position.clone(), torch.cuda.Stream()
+            # Capture needs earlier runs on a side stream, which fill caches and libraries' workspaces.
+            side.wait_stream(torch.cuda.current_stream())
+            with torch.cuda.stream(side):
+                for _ in range(3):
+                    target(held)
+            torch.cuda.current_stream().wait_stream(side)
+            graph = torch.cuda.CUDAGraph()
+            with torch.cuda.graph(graph):
+                graphs[len(position)] = graph, held, target(held)
+        graph, held, (value, gradient) = graphs[len(position)]
+        held.copy_(position)
+        graph.replay()
+        return value.clone(), gradient.clone()
+
+    return replay

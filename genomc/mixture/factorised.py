@@ -1,0 +1,170 @@
+"""The likelihood where stutter follows the observed parent.
+
+A peak then depends only on who carries that one allele, so the table has 3^unknowns rows a peak, and
+`Ladders` sums every genotype set exactly.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from genomc.mixture import density
+from genomc.mixture.genotypes import Query, copies_of, pattern_index, patterns
+from genomc.mixture.heights import Backend, Heights, PullBack, Site
+from genomc.mixture.ladder import Ladders
+from genomc.mixture.likelihood import Dropout, Evaluator, Gradient, QTerms, Scene, peak_fit
+from genomc.mixture.results import PeakFit
+
+_TILE = 6000  # coefficients a draw in one batch of ladders, so that a batch stays in the cache
+
+
+class FactorisedLikelihood:
+    def __init__(self, scene: Scene, backend: Backend) -> None:
+        self.scene, self._backend = scene, backend
+        seen: list[tuple[tuple[int, int], Site]] = []
+        censored: list[tuple[tuple[int, int], Site]] = []
+        silent = []
+        nobody = np.zeros(scene.parameters.contributors)
+        for index, locus in enumerate(scene.loci):
+            copies = scene.given_copies(index)
+            for lane in locus.lanes:
+                sources, limits = lane.stutter_sources(list(lane.typed.peaks)), lane.limits()
+                for allele in dict.fromkeys([*copies, *sources]):
+                    site = scene.site(index, lane, allele, copies.get(allele, nobody), limits.get(allele))
+                    site = site._replace(stutter=sources.get(allele, ()))
+                    if allele in locus.alleles:
+                        (censored if site.side else seen).append(((index, locus.alleles.index(allele)), site))
+                    else:
+                        silent.append(site)
+        self._sites = seen + censored
+        self.blocks = [
+            Heights(scene.parameters, [site for _, site in block], scene.unknowns, backend)
+            for block in (seen, censored)
+            if block
+        ]
+        self._dropout = Dropout(scene, backend, silent)
+        owners = [position for position, _ in seen + censored]
+        positions = [*dict.fromkeys(owners), *((index, locus.q) for index, locus in enumerate(scene.loci))]
+        self.column = {position: column for column, position in enumerate(positions)}
+        self._ladders = [
+            [self.column[index, position] for position in range(locus.q + 1)]
+            for index, locus in enumerate(scene.loci)
+        ]
+        # With replicates, several sites multiply into one allele's factor.
+        owner = np.array([self.column[position] for position in owners], dtype=np.int64)
+        self._alleles, self._owner = len(positions) - len(scene.loci), backend.indices(owner)
+        merge = np.arange(self._alleles)[:, None] == owner
+        self._merge = backend.floats(merge) if len(owner) > self._alleles else None
+
+    def table(self, theta: Tensor) -> tuple[Tensor, QTerms, PullBack]:
+        """Log factors (pattern, allele, chain), and the map from their weights to a gradient by θ."""
+        theta = theta.to(self._backend.dtype)
+        q, results = self._dropout(theta), [block(theta) for block in self.blocks]
+        values = [value for value, _ in results]
+        if self._merge is not None:
+            values = [self._merge @ torch.cat(values, 1)]
+
+        def pull_back(weights: Tensor) -> Tensor:
+            gradient, weights = q.pull_back(weights[:, self._alleles :]), weights[:, : self._alleles]
+            if self._merge is not None:
+                weights = weights.index_select(1, self._owner)
+            parts = weights.split([block.sites for block in self.blocks], 1) if self.blocks else ()
+            for (_, block_back), part in zip(results, parts, strict=True):
+                gradient += block_back(part)
+            return gradient
+
+        return torch.cat([*values, q.factors], 1), q, pull_back
+
+    def prior_table(self, queries: Sequence[Query]) -> Tensor:
+        """The log prior (pattern, allele, 1) under one query for each locus."""
+        prior = np.zeros((3**self.scene.unknowns, len(self.column), 1))
+        for query in queries:
+            prior[:, self._ladders[query.locus], 0] = self.scene.log_prior(query).T
+        return self._backend.floats(prior)
+
+    def ladders(self) -> Ladders:
+        return Ladders(self._ladders, self.scene.unknowns, self._backend.device)
+
+    def gradient(self, queries: Sequence[Query]) -> Gradient:
+        """The whole log-likelihood under one query for each locus. Two fixed Qs count as any two Qs."""
+        prior, ladders, wide = self.prior_table(queries), self.ladders(), {}
+
+        def log_likelihood(theta: Tensor, differentiate: bool) -> tuple[Tensor, Tensor]:
+            chains = theta.shape[1]
+            if chains not in wide:
+                wide[chains] = prior.expand(-1, -1, chains).contiguous()
+            factors, q, pull_back = self.table(theta)
+            factors += wide[chains]
+            if not differentiate:
+                return ladders.log_sums(factors).sum(0) + q.rest, theta
+            log_sums, weights = ladders.posterior(factors)
+            return log_sums.sum(0) + q.rest, pull_back(weights).double()
+
+        return log_likelihood
+
+    def peak_fits(self, queries: Sequence[Query], theta: Tensor) -> list[PeakFit]:
+        if not self.blocks:
+            return []
+        weights = self.ladders().posterior(self.table(theta)[0] + self.prior_table(queries))[1]
+        moments = [block.moments(theta)[:2] for block in self.blocks]
+        means, variances = (
+            torch.cat(part, 1).view(len(weights), -1, theta.shape[1]) for part in zip(*moments, strict=True)
+        )
+        fits = []
+        for index, (position, site) in enumerate(self._sites):
+            weight, mean, variance = weights[:, self.column[position]], means[:, index], variances[:, index]
+            if site.side == 0:
+                row = (site.lane.replicate.profile.law, mean, variance, mean.new_tensor(site.height))
+                weight = (
+                    weight
+                    * (
+                        density.seen(*row).value - density.seen(*row, mean.new_tensor(site.log_drop_in)).value
+                    ).exp()
+                )
+            if site.side <= 0:
+                fits.append(peak_fit(site, weight, mean, variance))
+        return fits
+
+    def evaluator(self, queries: Sequence[Query]) -> Evaluator:
+        # A contributor with a whole genotype needs no variable, which makes a product six times smaller.
+        by_variables: dict[int, list[int]] = {}
+        for row, query in enumerate(queries):
+            by_variables.setdefault(sum(len(genotype) < 2 for genotype in query.fixed), []).append(row)
+        batches = []
+        for variables, rows in by_variables.items():
+            sizes = np.cumsum([3**variables * len(self._ladders[queries[row].locus]) for row in rows])
+            for batch in np.split(rows, np.flatnonzero(np.diff(sizes // _TILE)) + 1):
+                batches.append(self._batch([queries[row] for row in batch], variables))
+        order = self._backend.indices(np.argsort(np.concatenate(list(by_variables.values()))))
+        pair_map = self._dropout.pair_map(queries)
+
+        def evaluate(theta: Tensor) -> Tensor:
+            factors, q, _ = self.table(theta)
+            rows = factors.flatten(0, 1)
+            sums = [
+                ladders.log_sums(rows.index_select(0, index).view(*prior.shape[:2], -1).add_(prior))
+                for index, prior, ladders in batches
+            ]
+            return torch.cat(sums).index_select(0, order) + pair_map @ q.pairs.flatten(0, 2)
+
+        return evaluate
+
+    def _batch(self, queries: Sequence[Query], variables: int) -> tuple[Tensor, Tensor, Ladders]:
+        rows, priors, ladders, start = [], [], [], 0
+        for query in queries:
+            columns = self._ladders[query.locus]
+            whole = np.array([len(genotype) == 2 for genotype in query.fixed], dtype=bool)
+            copies = np.repeat(copies_of(query.fixed, len(columns) - 1)[:, None], 3**variables, axis=1)
+            copies[:, :, ~whole] = patterns(variables)
+            pattern = pattern_index(copies)
+            rows.append(pattern.T * len(self.column) + columns)
+            priors.append(np.take_along_axis(self.scene.log_prior(query), pattern, 1).T)
+            ladders.append(range(start, start + len(columns)))
+            start += len(columns)
+        return (
+            self._backend.indices(np.hstack(rows).ravel()),
+            self._backend.floats(np.hstack(priors)[:, :, None]),
+            Ladders(ladders, variables, self._backend.device),
+        )

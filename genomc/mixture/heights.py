@@ -1,0 +1,154 @@
+"""Expected peak heights at many sites at once, and the likelihood of what was seen there."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from genomc.mixture import density
+from genomc.mixture.alleles import Allele
+from genomc.mixture.genotypes import patterns
+from genomc.mixture.loci import Floats, Lane, StutterSource
+from genomc.mixture.parameters import Parameters
+from genomc.mixture.profile import BASELINE
+
+PullBack = Callable[[Tensor], Tensor]
+
+SATURATED_PARENT_SPREAD = 0.5  # the true height of a saturated parent is known this poorly
+
+
+class Backend(NamedTuple):
+    device: str = "cpu"
+    dtype: torch.dtype = torch.float32
+
+    def floats(self, values: object) -> Tensor:
+        return torch.as_tensor(np.array(values, dtype=np.float64), dtype=self.dtype, device=self.device)
+
+    def indices(self, values: object) -> Tensor:
+        return torch.as_tensor(np.array(values, dtype=np.int64), device=self.device)
+
+
+class Site(NamedTuple):
+    """One position of one lane."""
+
+    lane: Lane
+    size: float
+    copies: Floats  # by contributor, for those whose genotypes are given
+    height: float  # of the peak, or the limit of a censored one
+    side: float = 0.0  # 0: seen; 1: below the limit; −1: above it
+    share: float = 1.0
+    allele: Allele | None = None
+    stutter: Sequence[StutterSource] = ()  # from observed parents
+    log_drop_in: float = -np.inf
+
+
+class Allelic(NamedTuple):
+    unit: Tensor  # (contributor, site × chain): the height of one copy
+    height: Tensor  # (pattern, site × chain)
+    variance_constant: Tensor  # c², (1, site × chain)
+
+
+class Heights:
+    """Sites crossed with the patterns of the last `unknowns` contributors.
+
+    Sites and chains share the last axis, so that every operation runs along long rows.
+    """
+
+    def __init__(
+        self, parameters: Parameters, sites: Sequence[Site], unknowns: int, backend: Backend
+    ) -> None:
+        count, profile = parameters.contributors, sites[0].lane.replicate.profile
+        self._count, self._unknowns, self.sites = count, unknowns, len(sites)
+        self._law, self._seen = profile.law, sites[0].side == 0
+        design = np.zeros((count + 1, len(sites), parameters.length))
+        stutter_variance = np.zeros((len(sites), parameters.length))
+        constants = np.zeros((7 + count, len(sites)))
+        baseline = BASELINE if profile.stutter_parent == "observed" else 0.0
+        for index, site in enumerate(sites):
+            design[:count, index] = parameters.log_dose(site.lane, site.size)
+            design[count, index, parameters.variance_index(site.lane, "allele")] = 1
+            mean = variance = baseline
+            for kind, parent, ratio in site.stutter:
+                tall = site.lane.typed.peaks[parent]
+                mean += ratio * tall
+                floor = kind.floor**2 + site.lane.saturated(tall) * SATURATED_PARENT_SPREAD**2
+                variance += floor * (ratio * tall) ** 2
+                column = parameters.variance_index(site.lane, f"{kind.variance} stutter")
+                stutter_variance[index, column] += ratio * tall
+            own = site.lane.replicate.profile.allele_variance
+            about = [mean, variance, own.low_template, own.floor**2, site.height, site.side, site.log_drop_in]
+            constants[:, index] = [*about, *site.copies]
+        offsets = np.zeros((count + 1, len(sites)))
+        offsets[:count] = np.log([site.share for site in sites])
+        self._design = backend.floats(design.reshape(-1, parameters.length))
+        self._offsets = backend.floats(offsets.reshape(-1, 1))
+        self._variances = parameters.variance
+        self._stutter_variance = backend.floats(stutter_variance[:, parameters.variance])
+        self._patterns = backend.floats(patterns(unknowns))
+        self._constants, self._any_given = backend.floats(constants), bool(constants[7:].any())
+        self._by_width: dict[int, list[Tensor]] = {}
+
+    def _wide(self, chains: int) -> list[Tensor]:
+        if chains not in self._by_width:
+            wide = self._constants.repeat_interleave(chains, dim=1)
+            self._by_width[chains] = list(wide.split([1] * 7 + [self._count]))
+        return self._by_width[chains]
+
+    def allelic(self, theta: Tensor) -> Allelic:
+        grown = torch.addmm(self._offsets, self._design, theta).exp().view(self._count + 1, -1)
+        unit, constant = grown.split([self._count, 1])
+        given = (unit * self._wide(theta.shape[1])[7]).sum(0, keepdim=True) if self._any_given else None
+        if given is not None and not self._unknowns:
+            return Allelic(unit, given, constant)
+        height = self._patterns @ unit[self._count - self._unknowns :]
+        return Allelic(unit, height if given is None else height + given, constant)
+
+    def moments(self, theta: Tensor) -> tuple[Tensor, Tensor, Callable[[Tensor, Tensor], Tensor]]:
+        """Each height's mean and variance (pattern, site × chain), and the way back for their gradients."""
+        chains = theta.shape[1]
+        stutter, steady, low_template, floor, *_, copies = self._wide(chains)
+        unit, height, constant = self.allelic(theta)
+        stutter_constants = theta[self._variances].exp()
+        above = height + 1
+        lift = low_template / above
+        chi = lift + height
+        counting = constant / chi
+        per_height = (counting + floor) * height
+        rest = (self._stutter_variance @ stutter_constants).view(1, -1) + steady
+
+        def pull_back(by_mean: Tensor, by_variance: Tensor) -> Tensor:
+            counted = counting * height * height
+            slope = per_height.addcdiv(counted * (lift / above - 1), chi, value=0.5)
+            by_height = by_mean.addcmul(by_variance, slope, value=2)
+            by_grown = unit.new_zeros(self._count + 1, unit.shape[1])
+            if self._any_given:
+                by_grown[:-1] = copies * by_height.sum(0)
+            if self._unknowns:
+                by_grown[self._count - self._unknowns : -1] += self._patterns.T @ by_height
+            by_grown[:-1] *= unit
+            by_grown[-1] = (by_variance * counted).sum(0)
+            gradient = self._design.T @ by_grown.view(-1, chains)
+            by_constants = self._stutter_variance.T @ by_variance.sum(0).view(-1, chains)
+            gradient[self._variances].addcmul_(by_constants, stutter_constants)
+            return gradient
+
+        return height + stutter, rest.addcmul(per_height, height), pull_back
+
+    def __call__(self, theta: Tensor) -> tuple[Tensor, PullBack]:
+        """Log-likelihoods (pattern, site, chain), and the map from their weights to a gradient by θ."""
+        *_, observed, side, drop_in, _ = self._wide(theta.shape[1])
+        mean, variance, moments_back = self.moments(theta)
+        if self._seen:
+            terms = density.seen(self._law, mean, variance, observed, drop_in)
+        else:
+            terms = density.censored(self._law, mean, variance, observed, side)
+
+        def pull_back(weights: Tensor) -> Tensor:
+            weights = weights.reshape(mean.shape)
+            return moments_back(
+                terms.by_log_mean.mul_(weights).div_(mean), terms.by_log_variance.mul_(weights).div_(variance)
+            )
+
+        return terms.value.view(len(mean), self.sites, -1), pull_back
