@@ -15,7 +15,10 @@ if TYPE_CHECKING:
     from genomc.mixture.calibration.calibrate import calibrate as calibrate
     from genomc.mixture.case import Case as Case
     from genomc.mixture.case import Reference as Reference
+    from genomc.mixture.comparison import common_donor as common_donor
     from genomc.mixture.database import read_database as read_database
+    from genomc.mixture.deconvolution import Deconvolution as Deconvolution
+    from genomc.mixture.deconvolution import deconvolve as deconvolve
     from genomc.mixture.evidence import read_evidence as read_evidence
     from genomc.mixture.frequencies import read_frequencies as read_frequencies
     from genomc.mixture.panels import read_kits as read_kits
@@ -24,10 +27,19 @@ if TYPE_CHECKING:
     from genomc.mixture.profile_file import write_profile as write_profile
     from genomc.mixture.profiles import load_profile as load_profile
     from genomc.mixture.references import read_references as read_references
+    from genomc.mixture.results import LikelihoodRatio as LikelihoodRatio
+    from genomc.mixture.results import MixtureResult as MixtureResult
+    from genomc.mixture.run_store import load_run as load_run
     from genomc.mixture.simulate import Design as Design
     from genomc.mixture.simulate import simulate_mixture as simulate_mixture
 
 _HOMES = {
+    "Deconvolution": "deconvolution",
+    "deconvolve": "deconvolution",
+    "load_run": "run_store",
+    "LikelihoodRatio": "results",
+    "MixtureResult": "results",
+    "common_donor": "comparison",
     "Allele": "alleles",
     "Case": "case",
     "Reference": "case",
