@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 import genomc
+from genomc_cli.batch import batch_command, validate_command
 from genomc_cli.check import check_command
 from genomc_cli.laboratory import calibrate_command, simulate_mixture_command
 from genomc_cli.map import map_command
@@ -24,6 +25,8 @@ simulate = typer.Typer(no_args_is_help=True, help="Write data of known truth.", 
 app.command("map")(map_command)
 app.command("check")(check_command)
 app.command("calibrate")(calibrate_command)
+app.command("validate")(validate_command)
+app.command("batch")(batch_command)
 app.add_typer(simulate, name="simulate")
 simulate.command("mixture")(simulate_mixture_command)
 simulate.command("map")(simulate_map_command)
