@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -114,7 +114,7 @@ def _running() -> Iterator["Report"]:
         try:
             with show_progress() as show:
                 yield lambda outcome, done, total: show(
-                    cast(Any, f"{done} of {total} done; {outcome.case}: {outcome.status}")
+                    f"{done} of {total} done; {outcome.case}: {outcome.status}"
                 )
         except KeyboardInterrupt as error:
             typer.echo("Interrupted. The same command goes on from the cases that are finished.", err=True)

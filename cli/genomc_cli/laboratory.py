@@ -2,7 +2,7 @@
 
 import re
 from pathlib import Path
-from typing import Annotated, Any, cast
+from typing import Annotated
 
 import typer
 
@@ -43,7 +43,7 @@ def calibrate_command(
                 frequencies=frequencies or (),
                 name=out.stem,
                 seed=seed,
-                progress=lambda done: show(cast(Any, f"Fitting: {done:.0%}")),
+                progress=lambda done: show(f"Fitting: {done:.0%}"),
             )
         report = calibration.save(out, overwrite=overwrite)
 
