@@ -7,8 +7,11 @@ import typer
 import genomc
 from genomc_cli.batch import batch_command, validate_command
 from genomc_cli.check import check_command
+from genomc_cli.demo import demo_command
 from genomc_cli.laboratory import calibrate_command, simulate_mixture_command
 from genomc_cli.map import map_command
+from genomc_cli.mixture import ManyReferences, mixture_command
+from genomc_cli.saved_runs import compare_command, rerun_command, search_command
 from genomc_cli.simulate_map import simulate_map_command
 
 app = typer.Typer(
@@ -22,7 +25,12 @@ app = typer.Typer(
 
 simulate = typer.Typer(no_args_is_help=True, help="Write data of known truth.", rich_markup_mode=None)
 
+app.command("mixture", cls=ManyReferences)(mixture_command)
+app.command("search")(search_command)
+app.command("compare")(compare_command)
+app.command("rerun")(rerun_command)
 app.command("map")(map_command)
+app.command("demo")(demo_command)
 app.command("check")(check_command)
 app.command("calibrate")(calibrate_command)
 app.command("validate")(validate_command)

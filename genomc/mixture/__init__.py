@@ -27,13 +27,23 @@ if TYPE_CHECKING:
     from genomc.mixture.profile_file import write_profile as write_profile
     from genomc.mixture.profiles import load_profile as load_profile
     from genomc.mixture.references import read_references as read_references
+    from genomc.mixture.reporting.save import result_record as result_record
+    from genomc.mixture.reporting.save import save_result as save_result
     from genomc.mixture.results import LikelihoodRatio as LikelihoodRatio
     from genomc.mixture.results import MixtureResult as MixtureResult
+    from genomc.mixture.review import rerun as rerun
     from genomc.mixture.run_store import load_run as load_run
+    from genomc.mixture.saved import reopen as reopen
+    from genomc.mixture.saved import search as search
     from genomc.mixture.simulate import Design as Design
     from genomc.mixture.simulate import simulate_mixture as simulate_mixture
 
 _HOMES = {
+    "reopen": "saved",
+    "search": "saved",
+    "rerun": "review",
+    "save_result": "reporting.save",
+    "result_record": "reporting.save",
     "Deconvolution": "deconvolution",
     "deconvolve": "deconvolution",
     "load_run": "run_store",

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from genomc.mixture.alleles import Allele
 from genomc.mixture.profile import Profile
@@ -76,6 +77,10 @@ class InputFile:
     role: str
     file: str
     sha256: str
+    folder: Path | None = field(default=None, compare=False, repr=False)  # never stored
+
+    def to_dict(self) -> dict[str, str]:
+        return {"role": self.role, "file": self.file, "sha256": self.sha256}
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,7 @@ def case_to_dict(case: Case) -> dict[str, Any]:
         "left_out": [asdict(entry) for entry in case.left_out],
         "warnings": list(case.warnings),
         "notes": list(case.notes),
-        "inputs": [asdict(file) for file in case.inputs],
+        "inputs": [file.to_dict() for file in case.inputs],
     }
 
 

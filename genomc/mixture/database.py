@@ -119,8 +119,7 @@ class _Builder:
             if reading.fault:
                 self.problems.append(Problem(reading.fault, int(lines[example[index]])))
             elif reading.note:
-                note = reading.note if reading.alleles else "not a whole genotype, and taken as untyped"
-                self.noted[note] = self.noted.get(note, 0) + rows
+                self.noted[reading.note] = self.noted.get(reading.note, 0) + rows
         new = meanings[spelling]
         typed = new != UNTYPED
         self._store(locus, people[typed], new[typed], lines[typed])

@@ -112,7 +112,11 @@ def input_files(**roles: object) -> tuple[InputFile, ...]:
             paths.append((role, path))
             if role == "kit":
                 paths.append(("bins", bins_beside(path)))
-    return tuple(dict.fromkeys(InputFile(role, path.name, file_hash(path)) for role, path in paths))
+    return tuple(
+        dict.fromkeys(
+            InputFile(role, path.name, file_hash(path), path.resolve().parent) for role, path in paths
+        )
+    )
 
 
 def as_list(value: Any) -> list[Any]:
@@ -147,9 +151,6 @@ def load_kits(choice: KitChoice) -> list[Kit]:
     if chosen := [kit for kit in kits if panel is None or name_key(kit.name) == name_key(panel)]:
         return chosen
     raise InputError(path.name, f"it has no panel '{panel}'. There are: {', '.join(k.name for k in kits)}.")
-
-
-_kits = load_kits
 
 
 def _profile(choices: list[Any], kit: Kit) -> tuple[Profile, bool]:

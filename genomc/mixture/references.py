@@ -121,7 +121,7 @@ def read_genotype(locus: str, cells: tuple[str, ...]) -> Reading:
                 fault=f"{locus}: '{label}' is not an allele. Write it like 12 or 9.3, or leave it out."
             )
     if len(alleles) < len(labels):
-        return Reading(note=f"'{written}' is not a whole genotype, so the locus is taken as untyped")
+        return Reading(note="an allele is undecided or off the ladder, so the locus is taken as untyped")
     if len(alleles) > 3:
         return Reading(
             fault=f"{locus} has {len(alleles)} alleles ({written}). Is this a mixture, not a reference?"

@@ -1,0 +1,42 @@
+"""`genomc demo`."""
+
+import tempfile
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from genomc.errors import InputError
+from genomc.output import check_folder
+from genomc.provenance import SCHEMA_VERSION
+from genomc_cli import map as map_job
+from genomc_cli import mixture as mixture_job
+from genomc_cli.common import Json, Overwrite, Seed, finish, user_errors
+
+_DEMOS = {"mixture": mixture_job.run_demo, "map": map_job.run_demo}
+
+
+def demo_command(
+    job: Annotated[str | None, typer.Argument(metavar="[mixture|map]", help="With no word, both.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Where to write. Default: a new temporary folder.")
+    ] = None,
+    seed: Seed = None,
+    overwrite: Overwrite = False,
+    as_json: Json = False,
+) -> None:
+    """Simulate a realistic case, analyse it, and write its report."""
+    records, summaries = {}, []
+    with user_errors():
+        if job is not None and job.lower() not in _DEMOS:
+            raise InputError("demo", f"there is no '{job}'. Choose from: {', '.join(_DEMOS)}.")
+        out = out or Path(tempfile.mkdtemp(prefix="genomc-demo-"))
+        folders = {job.lower(): out} if job else {name: out / name for name in _DEMOS}
+        for folder in folders.values():
+            check_folder(folder, overwrite=overwrite)
+        for name, folder in folders.items():
+            records[name], summary = _DEMOS[name](folder, seed, overwrite=overwrite)
+            summaries.append(summary)
+    both = {"schema_version": SCHEMA_VERSION, "converged": all(r["converged"] for r in records.values())}
+    record = records[job.lower()] if job else both | records
+    finish(record, lambda: typer.echo("\n\n".join(summaries)), as_json=as_json)
