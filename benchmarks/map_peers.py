@@ -33,8 +33,7 @@ LEPMAP_ERROR_RATE = 0.01
 
 
 class Map(NamedTuple):
-    place: dict[str, float]
-    """Any number that sorts the placed markers; equal numbers are ties."""
+    rank: dict[str, int]
     length_cm: float
 
 
@@ -55,9 +54,9 @@ def map_with_genomc(dataset: Dataset, folder: Path) -> Map:
 
 
 def map_with_crimap(program: Path, dataset: Dataset, folder: Path) -> Map:
-    """`build` a framework, improve it with `flips`, then put each other marker at its best place in it.
+    """`build` a framework, improve it with `flips`, then add each other marker at its best place with `all`.
 
-    With few markers it can afford more: each one joins the framework, which is improved again.
+    With few markers it can afford `flips` again after each.
     """
     pedigree = dataset.pedigree
     lines = [len(pedigree.components), len(dataset.markers), *(f"L{n}" for n in range(len(dataset.markers)))]
@@ -82,7 +81,7 @@ def map_with_crimap(program: Path, dataset: Dataset, folder: Path) -> Map:
         positions = np.cumsum([0, *(-50 * np.log(1 - 2 * np.minimum(theta, 0.45)))])
         return [int(locus) for locus in re.findall(r" L(\d+)", table)], positions.tolist()
 
-    listed = re.compile(r"^((?: +(?:-|\d+))+) +(-?\d+\.\d+) *$", re.MULTILINE)
+    listed = re.compile(r"^([ \d-]*[\d-]) +(-?\d+\.\d+) *$", re.MULTILINE)
 
     def improved(order: list[int]) -> list[int]:
         # The first line is the order itself, with its likelihood; the others give each flip's loss.
@@ -90,27 +89,21 @@ def map_with_crimap(program: Path, dataset: Dataset, folder: Path) -> Map:
             flipped, loss = min(flips, key=lambda flip: float(flip[1]))
             if float(loss) > -0.05:
                 break
-            order = [old if new == "-" else int(new) for old, new in zip(order, flipped.split(), strict=True)]
+            fields = re.findall("...", flipped)
+            order = [old if "-" in new else int(new) for old, new in zip(order, fields, strict=True)]
         return order
 
     run(folder, program, "1", "prepare", answers="n\nn\nn\n1\ny\ny\n")
-    framework = improved(averaged_map(run(folder, program, "1", "build"))[0])
-    if len(dataset.markers) <= FEW_MARKERS:
-        for locus in sorted(set(range(len(dataset.markers))) - set(framework)):
-            if best := listed.search(crimap("all", framework, [locus])):
-                framework = improved([int(number) for number in best[1].split()])
-
-    place = {locus: float(rank) for rank, locus in enumerate(framework)}
-    for locus in sorted(set(range(len(dataset.markers))) - set(framework)):
-        best = listed.search(crimap("all", framework, [locus]))
-        if best:
-            order, cm = averaged_map(crimap("fixed", [int(number) for number in best[1].split()]))
-            at = order.index(locus)
-            left = cm[at] - cm[at - 1] if at else 100
-            right = cm[at + 1] - cm[at] if at + 1 < len(order) else 100
-            place[locus] = at - 1 + (left + 0.005) / (left + right + 0.01)
-    length = averaged_map(crimap("fixed", framework))[1][-1]
-    return Map({dataset.names[locus]: value for locus, value in place.items()}, length)
+    by_information = [
+        int(locus) for locus in re.findall(r"\d+", (folder / "chr1.par").read_text().split("ordered_loci")[1])
+    ]
+    order = improved(averaged_map(run(folder, program, "1", "build"))[0])
+    for locus in by_information:
+        if locus not in order and (best := listed.search(crimap("all", order, [locus]))):
+            order = [int(number) for number in best[1].split()]
+            order = improved(order) if len(dataset.markers) <= FEW_MARKERS else order
+    length = averaged_map(crimap("fixed", order))[1][-1]
+    return Map({dataset.names[locus]: rank for rank, locus in enumerate(order)}, length)
 
 
 def map_with_lepmap(classes: Path, threads: int, dataset: Dataset, folder: Path) -> Map:
@@ -144,11 +137,11 @@ def map_with_lepmap(classes: Path, threads: int, dataset: Dataset, folder: Path)
         "OrderMarkers2", "data=data.call", "map=groups.txt", f"numThreads={threads}", "outputPhasedData=0"
     )
     rows = [line.split()[:3] for line in ordered.splitlines() if line[:1].isdigit()]
-    place = {dataset.names[kept[int(number) - 1]]: float(rank) for rank, (number, _, _) in enumerate(rows)}
+    place = {dataset.names[kept[int(number) - 1]]: rank for rank, (number, _, _) in enumerate(rows)}
     return Map(place, (float(rows[-1][1]) + float(rows[-1][2])) / 2)
 
 
-def replicates(case: str) -> Iterator[tuple[Dataset, dict[str, float]]]:
+def replicates(case: str) -> Iterator[tuple[Dataset, dict[str, int]]]:
     """Shuffled data sets, each with its markers' true places."""
     if not Path(case).is_file():
         design, count = case.split(":")
@@ -162,7 +155,7 @@ def replicates(case: str) -> Iterator[tuple[Dataset, dict[str, float]]]:
     yield shuffled, {name: rank for rank, name in enumerate(order)}
 
 
-def score(mapper: Callable[[Dataset, Path], Map], dataset: Dataset, truth: dict[str, float]) -> list[float]:
+def score(mapper: Callable[[Dataset, Path], Map], dataset: Dataset, truth: dict[str, int]) -> list[float]:
     """Markers placed, tau, whether the order is exactly right, length, CPU seconds and wall seconds."""
     with tempfile.TemporaryDirectory() as folder:
         before, start = os.times(), time.perf_counter()

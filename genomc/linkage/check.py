@@ -44,7 +44,7 @@ def describe(dataset: Dataset) -> list[str]:
     files = ", ".join(path.name for path in dataset.sources)
     on_x = sum(marker.x_linked for marker in dataset.markers)
     markers = counted(len(dataset.markers), "marker") + (f" ({on_x:,} X-linked)" if on_x else "")
-    missing = f", with {1 - sampled.mean():.1%} of their genotypes missing" if sampled.size else ""
+    missing = f", with {1 - sampled.mean():.1%} of their genotypes missing" if not sampled.all() else ""
     return [
         f"{files + ': ' if files else ''}{dataset.format}.",
         f"{_describe_pedigree(dataset.pedigree)}.",

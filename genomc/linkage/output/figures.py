@@ -1,9 +1,11 @@
 """The report's figures. Margins are fixed, because automatic layout costs more than the drawing."""
 
+from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.colors import PowerNorm
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from numpy.typing import NDArray
@@ -39,7 +41,7 @@ def overview(groups: Sequence[tuple[str, LinkageGroup]]) -> Figure:
 
 
 def chromosome(group: LinkageGroup) -> Figure:
-    """The chromosome, and under it each marker's position with its 95% interval."""
+    """The chromosome, and under it each marker with the doubt about its order and its distance."""
     rows = group.map
     cm, low, high = np.array([(row.cm, row.cm_low, row.cm_high) for row in rows]).T
     colours = [FRAMEWORK if row.framework else OTHER for row in rows]
@@ -66,8 +68,16 @@ def chromosome(group: LinkageGroup) -> Figure:
     top.tick_params(length=0)
 
     places = np.arange(len(rows))
-    axes.hlines(places, low, high, color=colours, linewidth=np.clip(150 / len(rows), 0.4, 2), alpha=0.6)
+    earliest, latest = _possible_places(group)
+    axes.hlines(places, low, high, color="#b4bcc7", linewidth=np.clip(100 / len(rows), 0.4, 1))
+    axes.hlines(
+        places, earliest, latest, color=colours, linewidth=np.clip(200 / len(rows), 0.5, 4), alpha=0.55
+    )
     axes.scatter(cm, places, s=np.clip(900 / len(rows), 1, 16), color=colours, linewidths=0, zorder=3)
+    anchors = places[[row.framework for row in rows]]
+    axes.scatter(
+        cm[anchors], anchors, s=np.clip(900 / len(rows), 7, 16), color=FRAMEWORK, linewidths=0, zorder=4
+    )
     axes.set_yticks(labelled, [_short(rows[row].marker) for row in labelled])
     margin = max(0.7, len(rows) / 80)
     axes.set(xlabel="Position (cM)", ylim=(len(rows) - 1 + margin, -margin))
@@ -108,7 +118,13 @@ def heat_maps(group: LinkageGroup) -> Figure:
             "LOD, above",
         ),
     ):
-        image = axes.imshow(values, cmap=colours, vmin=0, vmax=top, extent=extent, interpolation="nearest")
+        image = axes.imshow(
+            values,
+            cmap=colours,
+            norm=PowerNorm(0.5 if axes is ranks else 1, 0, top),
+            extent=extent,
+            interpolation="nearest",
+        )
         figure.colorbar(image, cax=key, ticks=MaxNLocator(4)).set_label(label, fontsize=8)
     ranks.set_title("Probability of each place in the order", fontsize=9)
     pairs.set_title("Two-point recombination and LOD", fontsize=9)
@@ -127,17 +143,14 @@ def heat_maps(group: LinkageGroup) -> Figure:
 
 def against_physical(group: LinkageGroup, markers: Sequence[Marker]) -> Figure | None:
     """Genetic against physical position, on the sequence that most of the group's markers come from."""
-    placed = [
-        (marker.chromosome or "", marker.bp, row)
-        for marker, row in zip(markers, group.map, strict=True)
-        if marker.bp
-    ]
-    sequences = [sequence for sequence, _, _ in placed]
-    main = max(sorted(set(sequences)), key=sequences.count, default="")
-    points = [(bp / 1e6, row.cm, row.cm_low, row.cm_high) for sequence, bp, row in placed if sequence == main]
-    if len(points) < 3:
+    sequences = Counter(marker.chromosome or "" for marker in markers if marker.bp)
+    main, count = max(sequences.items(), key=lambda item: item[1], default=("", 0))
+    if count < 3:
         return None
-    megabases, cm, low, high = np.array(points).T
+    points = [row for row, marker in enumerate(markers) if marker.bp and (marker.chromosome or "") == main]
+    megabases = np.array([markers[row].bp for row in points]) / 1e6
+    cm = [group.map[row].cm for row in points]
+    low, high = _possible_places(group)[:, points]
     figure, [axes] = _panels(3.2, [(0.7, 0.5, _WIDTH - 0.85, 2.6)])
     axes.vlines(megabases, low, high, color=FRAMEWORK, linewidth=0.6, alpha=0.3)
     axes.scatter(megabases, cm, s=7, color=FRAMEWORK, linewidths=0)
@@ -173,6 +186,12 @@ def _panels(height: float, boxes: Sequence[tuple[float, float, float, float]]) -
         for axis in (axes.xaxis, axes.yaxis):
             axis.label.set_fontsize(9)
     return figure, panels
+
+
+def _possible_places(group: LinkageGroup) -> NDArray[np.float64]:
+    """(2, marker): the cM of the first and the last place that each marker could take among the others."""
+    cm = np.array([row.cm for row in group.map])
+    return cm[np.array([(row.rank_low, row.rank_high) for row in group.map]).T - 1]
 
 
 def _labelled_rows(group: LinkageGroup) -> list[int]:

@@ -1,7 +1,7 @@
 """Tables of id, sire and dam: the pedigree of a VCF, or the first columns of a spreadsheet."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -95,7 +95,7 @@ def person_rows(
         people.append(PersonRow(line, family, person, parent_label(sire), parent_label(dam), UNKNOWN_SEX))
     if columns.sex is None:
         return people
-    written = [cells[columns.sex].casefold() for _, cells in rows]
+    written = [_spelling(cells[columns.sex]) for _, cells in rows]
     codes = _sex_codes(people, written)
     problems += [
         Problem(
@@ -126,13 +126,30 @@ def _sex_codes(people: Sequence[PersonRow], written: Sequence[str]) -> dict[str,
 
 
 def table_pedigree(source: str, rows: Sequence[PersonRow], problems: Sequence[Problem]) -> People:
-    """A parent may lack a row if it has several children; one lone mention is more likely a typo."""
+    """A parent of several may lack a row. A lone mention is more likely a typo, and so is any missing row
+    while some founder's row has no children."""
+    ids = {row.id for row in rows}
+    spellings = _by_spelling(ids)
+
+    def own(parent: str) -> str:
+        return parent if parent in ids else spellings.get(_spelling(parent), parent)
+
+    rows = [row._replace(sire=own(row.sire), dam=own(row.dam)) for row in rows]
     mentions = Counter(parent for row in rows for parent in {row.sire, row.dam} - {""})
-    spellings = {row.id.casefold() for row in rows}
-    rowless = {
-        parent for parent, count in mentions.items() if count > 1 and parent.casefold() not in spellings
-    }
+    idle = any(not (row.sire or row.dam or mentions[row.id]) for row in rows)
+    rowless = {parent for parent, count in mentions.items() if count > 1 and not idle}
     return build_pedigree(source, rows, problems, rowless=rowless, shared_parents=True)
+
+
+def _spelling(label: str) -> str:
+    """Case aside, and without the decimal point that a numeric column gains from its empty cells."""
+    return label.casefold().removesuffix(".0")
+
+
+def _by_spelling(labels: Collection[str]) -> dict[str, str]:
+    """The labels that no other is spelt like."""
+    counts = Counter(map(_spelling, labels))
+    return {_spelling(label): label for label in labels if label and counts[_spelling(label)] == 1}
 
 
 def read_sample_sheet(source: TableSource, samples: Sequence[str], genotype_file: str) -> SampleSheet:
@@ -165,9 +182,8 @@ def read_sample_sheet(source: TableSource, samples: Sequence[str], genotype_file
             by_sample[parent] = len(people)
             people.append(PersonRow(0, "", parent, "", "", UNKNOWN_SEX))
 
-    folded = Counter(sample.casefold() for sample in by_sample)
-    by_fold = {sample.casefold(): row for sample, row in by_sample.items() if folded[sample.casefold()] == 1}
-    row_of_sample = [by_sample.get(sample, by_fold.get(sample.casefold())) for sample in samples]
+    spellings = _by_spelling(by_sample)
+    row_of_sample = [by_sample.get(spellings.get(_spelling(sample), sample)) for sample in samples]
     strangers = tuple(sample for sample, row in zip(samples, row_of_sample, strict=True) if row is None)
     if len(strangers) == len(samples) and not problems:
         message = (

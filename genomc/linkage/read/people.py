@@ -49,7 +49,7 @@ class People(NamedTuple):
 
 
 def parent_label(text: str) -> str:
-    return "" if text.casefold() in _NO_PARENT_LABELS else text
+    return "" if text.casefold().removesuffix(".0") in _NO_PARENT_LABELS else text
 
 
 def standard_row(line: int, fields: Sequence[str], problems: list[Problem]) -> PersonRow:

@@ -56,6 +56,8 @@ def _entries(markers: MarkerList) -> list[tuple[str, str, int]]:
         return [(name, "", 0) for name in markers]
     path = Path(markers)
     for table in find_tables(path, has_columns(_HEADERS)):
+        if not table.rows:
+            raise InputError(path.name, "there are no markers under the header.")
         name, cm = table.column(*_HEADERS) or 0, table.column("cm", "position cm", "cm position")
         return [
             (cells[name], "" if cm is None else cells[cm], line) for line, cells in table.rows if cells[name]

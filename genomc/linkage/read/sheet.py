@@ -30,6 +30,8 @@ _MARKER = ("marker", "marker name", "snp", "snp id", "locus", "rs#", "variant")
 _CHROMOSOME = ("chromosome", "chrom", "chr")
 _BP = ("bp", "pos", "position")
 _TRAITS = frozenset({"phenotype", "pheno", "trait", "affection", "affected", "status", "generation"})
+_FIRST_COLUMN = re.compile(r"(.+?)([._\- ]?a|[._\- ](?:allele[_ ]?|a)?1)", re.IGNORECASE)
+_SECOND_COLUMN = ("b", *(mark + end for mark in "._- " for end in "21b"))
 _NOT_A_MARKER = "the column does not hold genotypes"
 
 is_genotype_header = has_columns(ID_NAMES + _MARKER)
@@ -164,7 +166,7 @@ def _build(grid: _Grid, people: People) -> Dataset:
     if pairs := _allele_columns(grid):
         codes = AlleleCodes()
         alleles = np.array([codes[text] for text in grid.texts], dtype=np.int32)
-        columns = np.array(list(pairs)).reshape(-1, 1) + np.arange(2)
+        columns = np.array(list(pairs))
         _check_cells(grid, columns.ravel(), np.array([is_single_allele(text) for text in grid.texts]))
         names, calls = list(pairs.values()), alleles[grid.cells[:, columns.ravel()]]
         note = "Each marker has two columns, one for each allele."
@@ -186,23 +188,32 @@ def _build(grid: _Grid, people: People) -> Dataset:
     )
 
 
-def _allele_columns(grid: _Grid) -> dict[int, str]:
-    """Each marker's first column and name, if most columns come in pairs that hold one allele each."""
+def _allele_columns(grid: _Grid) -> dict[tuple[int, int], str]:
+    """Each marker's two columns and name, if most columns come in pairs that hold one allele each."""
     single = np.array([is_single_allele(text) for text in grid.texts])[grid.cells].mean(axis=0) > 0.5
-    headers = {header.casefold() for header in grid.headers}
-    pairs = {}
-    for column, (first, second) in enumerate(zip(grid.headers, grid.headers[1:], strict=False)):
-        if column - 1 in pairs or not (first and single[column] and single[column + 1]):
+    keys = [header.casefold() for header in grid.headers]
+    free = {key: column for column, key in enumerate(keys) if key and single[column]}
+    known, taken, pairs = set(keys), set[int](), {}
+    # Shorter names first: the partner of CXX.2 is CXX.2.2, unless CXX has already claimed CXX.2.
+    for column in sorted(
+        np.flatnonzero(single).tolist(), key=lambda column: (len(keys[column]), keys[column])
+    ):
+        key, name = keys[column], grid.headers[column]
+        if column in taken or not key:
             continue
         # pandas calls a repeated name X.1 and an empty one Unnamed: 5.
-        if re.fullmatch(rf"({re.escape(first)}([._\- ](?:[12]|b)|b)?)?|Unnamed: \d+", second, re.IGNORECASE):
-            pairs[column] = first
-        elif found := re.fullmatch(r"(.+?)([._\- ]?a|[._\- ](?:allele[_ ]?|a)?1)", first, re.IGNORECASE):
-            stem = first[:-1].casefold()
-            partner, third = ("2", "3") if first[-1] == "1" else ("b", "c")
-            if second.casefold() == stem + partner and stem + third not in headers:
-                pairs[column] = found[1]
-    return pairs if 4 * len(pairs) > len(grid.headers) else {}
+        following = keys[column + 1] if column + 1 < len(keys) and single[column + 1] else None
+        if following is not None and (following in ("", key) or following.startswith("unnamed: ")):
+            partner: int | None = column + 1
+        else:
+            partner = next((free[key + end] for end in _SECOND_COLUMN if key + end in free), None)
+        if partner is None and (found := _FIRST_COLUMN.fullmatch(name)):
+            second, third = (key[:-1] + end for end in ("23" if key[-1] == "1" else "bc"))
+            partner, name = None if third in known else free.get(second), found[1]
+        if partner is not None and partner not in taken:
+            pairs[column, partner] = name
+            taken |= {column, partner}
+    return dict(sorted(pairs.items())) if 4 * len(pairs) > len(keys) else {}
 
 
 def _genotype_columns(grid: _Grid, valid: NDArray[np.bool_], telling: NDArray[np.bool_]) -> NDArray[np.intp]:

@@ -18,6 +18,8 @@ def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
                 f"the file is over the limit of {MAX_TEXT_BYTES // 2**20} MiB. "
                 "Give one chromosome at a time.",
             )
+        if not path.stat().st_size:
+            raise InputError(path.name, "the file is empty. Export it again.")
         yield from ((number, line) for number, line in enumerate(file, start=1) if not line.isspace())
 
 

@@ -33,6 +33,8 @@ def map_findings(dataset: Dataset, groups: Sequence[LinkageGroup]) -> list[Findi
     labels, findings = dataset.pedigree.labels, []
     crossing = _far_above(np.nansum(counts, axis=(0, 2)), (usual * seen).sum(axis=(0, 2)), times=1.5)
     mistyped = _far_above(errors.sum(axis=0), rate * typed.sum(axis=0), times=4)
+    # Many children expose every error in a parent, so parents cannot be compared with the rest.
+    mistyped &= ~np.isin(np.arange(len(labels)), dataset.pedigree.parents)
     for flags, kind in ((crossing, "crossovers"), (mistyped & ~crossing, "mistyped genotypes")):
         if people := tuple(compress(labels, flags)):
             message = (

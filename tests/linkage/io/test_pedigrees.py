@@ -76,8 +76,13 @@ def test_a_parent_of_several_needs_no_row_but_a_misspelt_one_is_refused(tmp_path
     assert parents(dataset) == {"x": ("bull", "m"), "y": ("bull", "m")}
     assert named(dataset, "parent without a row") == [{"bull"}]
     assert "sire 'bull' of 'x' has no row" in refusal(
-        sheet(tmp_path, "Bull,,,M,1/2", "x,bull,,,1/3", "y,bull,,,2/4")
+        sheet(tmp_path, "bul,,,M,1/2", "x,bull,,,1/3", "y,bull,,,2/4")
     )
+
+
+def test_a_parent_is_found_in_another_case_or_with_a_decimal_point(tmp_path):
+    dataset = read_dataset(sheet(tmp_path, "Bull,0.0,0.0,1.0,1/2", "7,,,2.0,1/1", "x,BULL,7.0,,1/2"))
+    assert parents(dataset) == {"x": ("Bull", "7")}
 
 
 @pytest.mark.parametrize(("male", "female"), [("1", "2"), ("1", "0"), ("0", "1"), ("Male", "f")])
