@@ -76,8 +76,8 @@ class Stutter:
     variance: str  # a key of Profile.stutter_variances; kinds may share one
     floor: Share = 0.0
     max_ratio: Share = 1.0  # with expected parents: a taller peak is not this stutter
-    # In a filtered file, peaks up to this × ratio × parent were removed.
     filter_factor: Annotated[float, Range(0, 100)] = 2.0
+    filter_margin: Share = 0.03  # in a filtered file, peaks up to (ratio + this) × parent were removed
 
 
 @dataclass(frozen=True)
@@ -137,6 +137,7 @@ class Profile:
     degradation: Degradation = Degradation()
     saturation: Height | None = None  # RFU; a peak this tall says only that it is at least so tall
     shoulder: Share = 0.0  # one base from a peak, another may be missed up to this × its height
+    filter_floor: Share = 0.03  # in a filtered file, so were peaks under this × the locus's tallest
     about: str = ""  # where the figures come from
     calibrated: bool = True  # False where they were not measured on this kit: `about` is then a warning
 
@@ -145,3 +146,5 @@ ARTEFACT_POSITIONS = 30
 BASELINE = 1.0  # RFU: with observed parents, what every expected height and its variance start from
 # In known mixtures, an allele one base from a taller one was often missed up to this share of its height.
 SHOULDER = 0.3
+# Laboratories filter back stutter at about its mean ratio plus three standard deviations.
+BACK_FILTER_MARGIN = 0.055

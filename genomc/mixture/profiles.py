@@ -9,6 +9,7 @@ from genomc.errors import InputError
 from genomc.mixture.alleles import Allele
 from genomc.mixture.kits import Kit
 from genomc.mixture.profile import (
+    BACK_FILTER_MARGIN,
     SHOULDER,
     AlleleVariance,
     DropIn,
@@ -79,7 +80,15 @@ def _generic(kit: Kit) -> Profile:
         law=PeakLaw(0.5, 8),
         allele_variance=AlleleVariance(Gamma(2.0, 30.0), floor=0.06, low_template=200.0),
         stutters=(
-            Stutter("back", -1, 0, dict.fromkeys(loci, StutterRatio(0.07)), "back", 0.2),
+            Stutter(
+                "back",
+                -1,
+                0,
+                dict.fromkeys(loci, StutterRatio(0.07)),
+                "back",
+                0.2,
+                filter_margin=BACK_FILTER_MARGIN,
+            ),
             Stutter("forward", 1, 0, dict.fromkeys(loci, StutterRatio(0.007)), "forward", 0.4),
             Stutter("half back", 0, -2, dict.fromkeys(halves, StutterRatio(0.02)), "forward", 0.4),
         ),

@@ -12,6 +12,7 @@ from genomc.mixture import density
 from genomc.mixture.calibration.positions import Layout, Positions
 from genomc.mixture.profile import (
     ARTEFACT_POSITIONS,
+    BACK_FILTER_MARGIN,
     BASELINE,
     SHOULDER,
     AlleleVariance,
@@ -166,7 +167,15 @@ class Model(nn.Module):
             law=self.law,
             allele_variance=AlleleVariance(allele, floors[0], _short(self.low_template.exp())),
             stutters=tuple(
-                Stutter(kind.name, kind.repeats, kind.bases, self._lines(k), kind.variance, floors[1 + k])
+                Stutter(
+                    kind.name,
+                    kind.repeats,
+                    kind.bases,
+                    self._lines(k),
+                    kind.variance,
+                    floors[1 + k],
+                    filter_margin=Stutter.filter_margin if k else BACK_FILTER_MARGIN,
+                )
                 for k, kind in enumerate(self.layout.kinds)
             ),
             stutter_variances=dict(zip(self.layout.variances, stutter, strict=True)),
