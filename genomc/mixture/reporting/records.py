@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict
@@ -21,7 +22,6 @@ Genotypes: TypeAlias = Mapping[str, Mapping[str, Sequence[GenotypeProbability]]]
 CERTAIN = 0.99
 UNDECIDED = "F"
 MOST_TESTED = 6
-BINS = np.arange(-60, 12, 2)  # of log10 LR; those at the ends hold all that lie beyond
 
 
 def involved_people(result: MixtureResult) -> list[Reference]:
@@ -65,7 +65,6 @@ def non_donor_tests(result: MixtureResult) -> list[Record]:
         lr = row.by_population[0]
         if lr.overall.log10_lr > 0:
             test = result.deconvolution.non_donor_test(lr.overall.log10_lr)
-            counts, _ = np.histogram(np.clip(test.log10_lrs, *BINS[[0, -1]]), BINS)
             tests.append(
                 {
                     "suspect": row.suspect,
@@ -75,8 +74,7 @@ def non_donor_tests(result: MixtureResult) -> list[Record]:
                     "mcse": test.mcse,
                     "non_donors": test.log10_lrs.size,
                     "share_above": {str(10**n): float((test.log10_lrs > n).mean()) for n in range(4)},
-                    "log10_highest": float(max(test.log10_lrs.max(), BINS[0])),
-                    "histogram": {"edges": BINS.tolist(), "counts": counts.tolist()},
+                    "histogram": _histogram(test.log10_lrs),
                 }
             )
     return tests
@@ -138,6 +136,15 @@ def label(allele: Allele | None) -> str:
 
 def _propositions(row: LikelihoodRatio, population: str) -> Record:
     return {"suspect": row.suspect, "hp": row.hp, "hd": row.hd, "population": population}
+
+
+def _histogram(log10_lrs: np.ndarray) -> Record:
+    """About thirty bins with an edge at LR 1. The first also holds everything below it."""
+    values = np.maximum(log10_lrs, -300)
+    low, high = min(np.quantile(values, 0.01), -1), max(values.max(), 1)
+    step = math.ceil((high - low) / 30 * 4) / 4
+    edges = step * np.arange(math.floor(low / step), math.ceil(high / step) + 1)
+    return {"edges": edges.tolist(), "counts": np.histogram(np.maximum(values, edges[0]), edges)[0].tolist()}
 
 
 def _interval(parameter: str, of: str | None, sample: str | None, draws: np.ndarray) -> Record:

@@ -6,12 +6,13 @@ from typing import Any
 
 from genomc.html import render
 from genomc.mixture.case import Case, LeftOut
+from genomc.mixture.deconvolution import Deconvolution
 from genomc.mixture.profile import Gamma
 from genomc.mixture.reporting import figures, records, statements
 from genomc.mixture.results import LikelihoodRatio, MixtureResult, PeakFit
 
 _MOST_IN_WORDS = 2  # more would push the first page's verdicts onto the second
-_MOST_ON_FIRST_PAGE = 8
+_MOST_ON_FIRST_PAGE = 7
 _MOST_DETAILED = 12
 
 
@@ -43,7 +44,7 @@ def report_html(
         verbal_scale=verbal_scale,
         rows=rows,
         in_words=rows if len(rows) <= _MOST_IN_WORDS and not records.is_search(result) else [],
-        first_rows=rows[:_MOST_ON_FIRST_PAGE],
+        first_rows=_first_rows(rows, named=result.question.named),
         detailed=_detailed(rows, named=result.question.named),
         people=records.involved_people(result),
         electropherograms=[(r, figures.electropherogram(r, fits, case.left_out)) for r in case.replicates],
@@ -57,7 +58,7 @@ def report_html(
             if row["parameter"] == "variance"
         ],
         genotypes=genotypes,
-        floored=_floored_by_population(records.floored(run)),
+        floored=_floored(run),
         loci_left_out=_loci_left_out(case),
         say=statements,
         records=records,
@@ -70,6 +71,14 @@ def odd_peaks(fits: Sequence[PeakFit]) -> list[PeakFit]:
     """Peaks far from their fit or probably drop-in, the oddest first."""
     odd = [fit for fit in fits if abs(fit.residual) > figures.ODD_RESIDUAL or fit.drop_in_probability > 0.5]
     return sorted(odd, key=lambda fit: -abs(fit.residual))
+
+
+def _first_rows(rows: list[LikelihoodRatio], *, named: bool) -> list[LikelihoodRatio]:
+    """Of people screened unnamed: those with an LR above 1, and the next."""
+    supported = sum(row.log10_lr > 0 for row in rows)
+    return (rows if named or len(rows) <= _MOST_ON_FIRST_PAGE else rows[: supported + 1])[
+        :_MOST_ON_FIRST_PAGE
+    ]
 
 
 def _detailed(rows: list[LikelihoodRatio], *, named: bool) -> list[LikelihoodRatio]:
@@ -90,10 +99,13 @@ def _prior_interval(prior: Gamma) -> tuple[float, float]:
     return low, high
 
 
-def _floored_by_population(floored: list[records.Record]) -> dict[str, dict[str, list[records.Record]]]:
-    grouped: dict[str, dict[str, list[records.Record]]] = {}
-    for entry in floored:
-        grouped.setdefault(entry["population"], {}).setdefault(entry["locus"], []).append(entry)
+def _floored(run: Deconvolution) -> dict[tuple[str, str], dict[str, tuple[float, float]]]:
+    """By locus and allele, then by population: the frequency in the table, and the floor."""
+    grouped: dict[tuple[str, str], dict[str, tuple[float, float]]] = {}
+    loci = run.case.loci
+    for entry in sorted(run.floored_alleles, key=lambda e: (loci.index(e.locus), e.allele or (math.inf,))):
+        row = grouped.setdefault((entry.locus, records.label(entry.allele)), {})
+        row[entry.population] = (max(entry.frequency, 0.0), entry.floor)
     return grouped
 
 

@@ -104,8 +104,10 @@ def _request(result: MixtureResult, folder: Path) -> dict[str, Any]:
 
 
 def _way_to(target: Path | None, start: Path) -> str | None:
-    """The relative path from a run's folder to an input's, unless it would give away the user's name."""
-    if target is None or target.drive != start.resolve().drive:
+    """The relative path from a run's folder to an input's, if they lie near enough that it names no user."""
+    home = Path.home()
+    shared = next((p for p in start.resolve().parents if target and target.is_relative_to(p)), None)
+    if target is None or shared is None or shared == shared.parent or shared in home.parents:
         return None
     way = Path(os.path.relpath(target, start.resolve()))
-    return None if Path.home().name in way.parts else way.as_posix()
+    return None if home.name in way.parts else way.as_posix()

@@ -2,6 +2,7 @@
 
 import math
 import re
+import unicodedata
 from typing import NamedTuple
 
 from genomc.mixture.results import LikelihoodRatio
@@ -49,8 +50,7 @@ def state(lr: LikelihoodRatio) -> Statement:
     strength = next(
         (word for limit, word in _ENFSI.items() if abs(value) < math.log10(limit)), "extremely strong"
     )
-    divisor = f"({times})" if "×" in times else times
-    ratio = times if value > 0 else f"{'under ' * (about != 'about')}1 / {divisor}"
+    ratio = ratio_text(value) if about == "about" else f"under {_power(int(value))}"
     return Statement(ratio, favoured, sentence, strength)
 
 
@@ -59,9 +59,17 @@ def rounded(log10: float) -> str:
     exponent = math.floor(log10 + 1e-9)
     digits = math.floor(10 ** (log10 - exponent + 1) + 1e-6)
     if exponent >= 12:
-        return f"{digits / 10:.1f} × 10{str(exponent).translate(_SUPERSCRIPTS)}"
+        return f"{digits / 10:.1f} × {_power(exponent)}"
     unit = max((power for power in _LARGE if power <= exponent), default=0)
     return f"{digits * 10 ** (exponent - unit) / 10:,g} {_LARGE.get(unit, '')}".strip()
+
+
+def power_explained(text: str) -> str:
+    """For a reader who does not use powers of ten, what the one in `text` means."""
+    power = re.search("10([⁰¹²³⁴-⁹]+)", text)
+    return (
+        f"({power[0]} is a 1 followed by {unicodedata.normalize('NFKC', power[1])} zeros.)" if power else ""
+    )
 
 
 def ratio_text(log10: float) -> str:
@@ -71,9 +79,7 @@ def ratio_text(log10: float) -> str:
     if log10 >= 0:
         return rounded(log10)
     exponent = math.floor(log10)
-    power = (
-        f"{math.floor(10 ** (log10 - exponent + 1)) / 10:.1f} × 10{str(exponent).translate(_SUPERSCRIPTS)}"
-    )
+    power = f"{math.floor(10 ** (log10 - exponent + 1)) / 10:.1f} × {_power(exponent)}"
     return f"{10**log10:.2g}" if log10 > -4 else power
 
 
@@ -93,6 +99,10 @@ def lowest_bound(lr: LikelihoodRatio) -> float:
 
 def joined(names: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(names[:-1]), *names[-1:]]))
+
+
+def _power(exponent: int) -> str:
+    return f"10{str(exponent).translate(_SUPERSCRIPTS)}"
 
 
 def _unknown_people(match: re.Match[str]) -> str:
