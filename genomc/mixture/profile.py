@@ -81,6 +81,24 @@ class Stutter:
 
 
 @dataclass(frozen=True)
+class Filter:
+    """An artefact that is removed, not modelled: `bases` from its parent, and up to `max_ratio` of it."""
+
+    name: str
+    loci: tuple[str, ...]
+    bases: Annotated[int, Range(-30, 30)]
+    max_ratio: Annotated[float, Range(0, 0.5)]
+
+    def removes(self, locus: str, peaks: Mapping[Allele, float], repeat_length: int) -> list[Allele]:
+        return [
+            allele
+            for allele, height in peaks.items()
+            if locus in self.loci
+            and height <= self.max_ratio * peaks.get(allele.shifted(0, -self.bases, repeat_length), 0)
+        ]
+
+
+@dataclass(frozen=True)
 class DropIn:
     """Peaks that belong to no contributor.
 
@@ -138,6 +156,7 @@ class Profile:
     saturation: Height | None = None  # RFU; a peak this tall says only that it is at least so tall
     shoulder: Share = 0.0  # one base from a peak, another may be missed up to this × its height
     filter_floor: Share = 0.03  # in a filtered file, so were peaks under this × the locus's tallest
+    filters: tuple[Filter, ...] = ()
     about: str = ""  # where the figures come from
     calibrated: bool = True  # False where they were not measured on this kit: `about` is then a warning
 

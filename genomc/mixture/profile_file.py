@@ -92,13 +92,13 @@ def _typed(kind: Any, value: Any, key: str, faults: list[str]) -> Any:
     elif origin is tuple:
         if isinstance(value, list):
             return tuple(_typed(arguments[0], x, f"{key}[{n}]", faults) for n, x in enumerate(value, 1))
-        wanted = f"tables headed [[{key}]]"
+        wanted = "a list" if arguments[0] is str else f"tables headed [[{key}]]"
     elif origin is Mapping or is_dataclass(kind):
         if isinstance(value, dict):
             return (_mapping if origin else _record)(kind, value, f"{key}." if key else "", faults)
         wanted = "a table"
     elif type(value) is kind:
-        return value
+        return locus_name(value) if kind is str and ".loci[" in key else value
     else:
         wanted = "true or false" if kind is bool else "text in quotes"
     faults.append(f"{key} is {value!r:.40}. It must be {wanted}.")

@@ -13,6 +13,7 @@ from genomc.mixture.profile import (
     SHOULDER,
     AlleleVariance,
     DropIn,
+    Filter,
     Gamma,
     LocusEfficiency,
     PeakLaw,
@@ -27,6 +28,7 @@ from genomc.tables import name_key
 ProfileSource = Profile | Path | str | None
 
 PAPER_THRESHOLDS = {"B": 35.0, "G": 65.0, "Y": 45.0, "R": 50.0, "P": 60.0}
+_TWO_BASE_LOCI = ("SE33", "D1S1656")
 _PAPER_MAX_RATIOS = {-1: 0.3, 1: 0.15, -2: 0.05}
 
 
@@ -71,7 +73,7 @@ def _is_for(profile: Profile, kit: Kit) -> bool:
 
 def _generic(kit: Kit) -> Profile:
     loci = list(filter(is_autosomal, kit.loci))
-    halves = [locus for locus in loci if locus in ("SE33", "D1S1656")]
+    halves = [locus for locus in loci if locus in _TWO_BASE_LOCI]
     return Profile(
         name="generic",
         kit=kit.name,
@@ -126,6 +128,8 @@ def _paper(fitted: Profile, kit: Kit) -> Profile:
         stutter_variances={"stutter": Gamma(1.501, 148.462)},
         drop_in=DropIn(0.0015, 0.032, per_locus=1, cap=3.0),
         efficiency=LocusEfficiency(Gamma(1.0, 1 / 32.258)),
+        # The paper read exports from which these had been filtered, and its model has no place for them.
+        filters=tuple(Filter("two-base stutter", _TWO_BASE_LOCI, bases, 0.1) for bases in (-2, 2)),
         about="Table 3 of Susik, Schönborn & Sbalzarini (2022)." if fitted.calibrated else fitted.about,
         calibrated=fitted.calibrated,
     )

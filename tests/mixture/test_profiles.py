@@ -108,3 +108,10 @@ def test_a_profile_of_another_kit_or_of_no_name_is_refused():
 def test_odd_text_survives():
     profile = replace(load_profile(None, GLOBALFILER), name='a "b"\n[c]')
     assert parse_profile(profile_toml(profile), "") == profile
+
+
+def test_the_paper_profile_filters_only_small_two_base_stutter():
+    peaks = {Allele(17, 2): 63, Allele(18): 900, Allele(26): 300, Allele(26, 2): 1000}
+    filters = load_profile("paper", GLOBALFILER).filters
+    assert [allele for f in filters for allele in f.removes("SE33", peaks, 4)] == [Allele(17, 2)]
+    assert not any(f.removes("FGA", peaks, 4) for f in filters)
