@@ -119,7 +119,6 @@ def main():
         "identifiler": identifiler,
         "nfi": firsts,
         "nfi-replicates": [together(extracts[row["note"]]) for row in firsts],
-        "one-kit": [row for row, _ in pairs],
         "two-kits": [together(pair) for pair in pairs],
     }
     for name, rows in manifests.items():

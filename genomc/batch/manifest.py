@@ -93,8 +93,9 @@ COLUMNS: dict[str, dict[str, Parser]] = {
 }
 _ALIASES = {
     "evidence": "files", "file": "files", "name": "case", "samples": "sample", "suspects": "suspect",
-    "reference": "references", "thresholds": "threshold", "notes": "note", "comment": "note",
+    "reference": "references", "thresholds": "threshold",
 }  # fmt: skip
+_NOTES = {"note", "notes", "comment", "comments", "remark", "remarks", "description"}
 
 
 def read_manifest(
@@ -106,7 +107,7 @@ def read_manifest(
     """
     table = read_table(source, has_columns(["files", "file", "evidence"]), "a column named files")
     folder = (Path(source).parent if isinstance(source, str | os.PathLike) else Path()).resolve()
-    header = _header(table, {"case", "command", "note"}.union(*columns.values()))
+    header = _header(table, {"case", "command"}.union(*columns.values()))
     if not 1 <= len(table.rows) <= MOST_CASES:
         raise InputError(table.name, f"it has {len(table.rows):,} cases. Give from 1 to {MOST_CASES:,}.")
     jobs = [_job(table.name, header, row, folder, defaults, columns) for row in table.rows]
@@ -130,7 +131,7 @@ def _header(table: Table, known: set[str]) -> list[str]:
         name = names.get(key, "")
         if name and name in header:
             problems.append(f"two columns give {name}. Put its values in one, with {SEPARATOR} between them.")
-        elif not name and any(row.cells[index] for row in table.rows):
+        elif not name and key not in _NOTES and any(row.cells[index] for row in table.rows):
             close = difflib.get_close_matches(key, known, 1)
             advice = f"Did you mean {close[0]}?" if close else "Remove it, or call it note."
             problems.append(f"column '{title}' is no option. {advice}")
@@ -148,7 +149,7 @@ def _job(
     defaults: Mapping[str, Any],
     columns: Mapping[str, Mapping[str, Parser]],
 ) -> Job:
-    cells = {name: cell for name, cell in zip(header, row.cells, strict=True) if cell and name != "note"}
+    cells = {name: cell for name, cell in zip(header, row.cells, strict=True) if cell and name}
     label = cells.pop("case", None) or cells.get("sample") or Path(cells.get("files", f"line{row.line}")).stem
     name = re.sub(r"[^\w.+-]", "_", label)[:80].strip(".") or f"line{row.line}"
     is_mixture = "map" not in columns or not cells.keys().isdisjoint(columns["mixture"].keys() - _BOTH.keys())
