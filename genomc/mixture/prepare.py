@@ -16,7 +16,13 @@ from genomc.mixture.populations import PopulationChoice, load_populations, split
 from genomc.mixture.profile import Profile
 from genomc.mixture.profiles import load_profile
 from genomc.mixture.references import read_references
-from genomc.mixture.thresholds import Threshold, dye_thresholds, evidently_cut, looks_stutter_filtered
+from genomc.mixture.thresholds import (
+    Threshold,
+    above_filter_floor,
+    dye_thresholds,
+    evidently_cut,
+    looks_stutter_filtered,
+)
 from genomc.provenance import file_hash
 from genomc.tables import TableSource, name_key
 
@@ -190,7 +196,9 @@ def _replicate(
     if not profile.calibrated:
         remarks.warnings.append(profile.about)
     if filtered:
-        remarks.notes.append(f"{run.name}: stutter was filtered before export, and is modelled as such.")
+        loci = {name: above_filter_floor(locus, profile) for name, locus in loci.items()}
+        floor = f"peaks under {profile.filter_floor:.0%} of their locus's tallest are allowed to be missing"
+        remarks.notes.append(f"{run.name}: stutter was filtered before export, and is modelled so; {floor}.")
     for locus in loci.values():
         for allele in sized_peaks(run, locus):
             peak = f"the off-ladder peak of {locus.peaks[allele]:g} RFU at {locus.name}"

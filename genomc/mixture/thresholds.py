@@ -4,9 +4,11 @@ import itertools
 import math
 import re
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
 from genomc.errors import InputError
+from genomc.mixture.case import TypedLocus
 from genomc.mixture.evidence import DYES, Sample, dye_letter
 from genomc.mixture.kits import Kit
 from genomc.mixture.profile import Profile
@@ -105,6 +107,13 @@ def looks_stutter_filtered(
         if missing + present >= 20:
             break
     return missing >= 3 and missing >= present / 2
+
+
+def above_filter_floor(locus: TypedLocus, profile: Profile) -> TypedLocus:
+    """The locus with the threshold that a filter's blanket cut, a share of the tallest peak, left it."""
+    heights = locus.peaks.values()
+    floor = min(profile.filter_floor * max(heights, default=0), min(heights, default=0))
+    return replace(locus, threshold=max(locus.threshold, floor))
 
 
 def _back_stutters(

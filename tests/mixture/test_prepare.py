@@ -132,6 +132,12 @@ def test_filtered_stutter_is_recognised_even_in_a_weak_run_of_the_same_file():
     assert filtered(bare, Sample("weak", bare.source, weak.loci), sample="weak")
 
 
+@pytest.mark.parametrize(("heights", "threshold"), [({0: 5000}, 150), ({0: 5000, 3: 90}, 90), ({0: 900}, 50)])
+def test_a_filtered_locus_is_cut_at_a_share_of_its_tallest_peak(heights, threshold):
+    case = prepare_case(profile_of(GLOBALFILER, heights), threshold=50, stutter_filtered=True)
+    assert case.replicates[0].loci["TH01"].threshold == pytest.approx(threshold)
+
+
 def test_replicates_may_come_from_two_kits():
     runs = [profile_of(GLOBALFILER, {0: 300}, "a"), profile_of(find_kit("fusion6c"), {0: 300}, "b")]
     case = prepare_case(runs, sample=["a", "b"], threshold=50)

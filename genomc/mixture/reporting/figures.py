@@ -53,12 +53,12 @@ class DrawnLocus(NamedTuple):
     name: str
     start: float
     end: float
+    threshold: float
     peaks: list[DrawnPeak]
 
 
 class DyeRow(NamedTuple):
     colour: str
-    threshold: float
     y: Axis
     half_width: float
     level_labels: bool
@@ -80,7 +80,7 @@ def electropherogram(
             if not parts or sum(other.end for other in parts[-1]) + drawn.end > _MOST_SLOTS:
                 parts.append([])
             parts[-1].append(drawn)
-        rows += [_dye_row(colour, loci[0].threshold, part) for part in parts]
+        rows += [_dye_row(colour, part) for part in parts]
     return rows
 
 
@@ -100,18 +100,22 @@ def _in_slots(locus: TypedLocus, fits: Mapping[tuple, PeakFit], omitted: Sequenc
     width = max(places[-1] + 1.8, 4.5)
     margin = (width - places[-1]) / 2
     return DrawnLocus(
-        locus.name, 0, width, [p._replace(x=margin + x) for p, x in zip(peaks, places, strict=False)]
+        locus.name,
+        0,
+        width,
+        locus.threshold,
+        [p._replace(x=margin + x) for p, x in zip(peaks, places, strict=False)],
     )
 
 
-def _dye_row(colour: str, threshold: float, loci: list[DrawnLocus]) -> DyeRow:
+def _dye_row(colour: str, loci: list[DrawnLocus]) -> DyeRow:
     slot = (WIDTH - LEFT - 1) / sum(locus.end for locus in loci)
     placed, start = [], float(LEFT)
     for locus in loci:
         peaks = [peak._replace(x=round(start + slot * peak.x, 1)) for peak in locus.peaks]
-        placed.append(
-            DrawnLocus(locus.name, round(start, 1), round(start := start + slot * locus.end, 1), peaks)
-        )
+        end = start + slot * locus.end
+        placed.append(locus._replace(start=round(start, 1), end=round(end, 1), peaks=peaks))
+        start = end
     heights = [max(peak.height, peak.expected or 0) for locus in loci for peak in locus.peaks]
-    y = Axis(0, 1.05 * max([*heights, 2 * threshold]), 18 + _PLOT_HEIGHT, 18)
-    return DyeRow(colour, threshold, y, round(min(0.3 * slot, 5), 1), slot >= _LEVEL_LABELS, placed)
+    y = Axis(0, 1.05 * max([*heights, 2 * loci[0].threshold]), 18 + _PLOT_HEIGHT, 18)
+    return DyeRow(colour, y, round(min(0.3 * slot, 5), 1), slot >= _LEVEL_LABELS, placed)
