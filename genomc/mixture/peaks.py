@@ -2,12 +2,14 @@
 
 import statistics
 from collections.abc import Mapping
+from dataclasses import replace
 
 from genomc.errors import InputError
 from genomc.mixture.alleles import Allele
 from genomc.mixture.case import LeftOut, TypedLocus
 from genomc.mixture.evidence import DYES, Call, Sample
 from genomc.mixture.kits import Kit
+from genomc.mixture.profile import Profile
 from genomc.mixture.spelling import is_autosomal
 
 MAX_PEAKS = 40
@@ -45,6 +47,18 @@ def call_peaks(
             )
             left_out += omitted
     return loci, left_out
+
+
+def apply_filters(locus: TypedLocus, profile: Profile, sample: str) -> tuple[TypedLocus, list[LeftOut]]:
+    """The locus less the artefacts that the profile's model has no place for, and a list of those."""
+    peaks, left_out = dict(locus.peaks), []
+    for rule in profile.filters:
+        for allele in list(rule.removes(locus.name, peaks, locus.repeat_length)):
+            reason = f"filtered by the profile: {rule.name}"
+            left_out.append(
+                LeftOut(locus.name, str(allele), peaks.pop(allele), reason, sample, locus.size(allele))
+            )
+    return replace(locus, peaks=peaks), left_out
 
 
 def sized_peaks(sample: Sample, locus: TypedLocus) -> list[Allele]:

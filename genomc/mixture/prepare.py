@@ -11,7 +11,7 @@ from genomc.mixture.case import Case, InputFile, LeftOut, Population, Reference,
 from genomc.mixture.evidence import Sample, choose_samples, read_evidence
 from genomc.mixture.kits import Kit, bundled_kits, detect_kit, find_kit
 from genomc.mixture.panels import bins_beside, read_kits
-from genomc.mixture.peaks import OFF_LADDER, call_peaks, sized_peaks
+from genomc.mixture.peaks import OFF_LADDER, apply_filters, call_peaks, sized_peaks
 from genomc.mixture.populations import PopulationChoice, load_populations, split_choice
 from genomc.mixture.profile import Profile
 from genomc.mixture.profiles import load_profile
@@ -192,6 +192,9 @@ def _replicate(
     filtered: bool,
 ) -> Replicate:
     loci, left_out = call_peaks(run, kit, thresholds)
+    for name in loci:
+        loci[name], removed = apply_filters(loci[name], profile, run.name)
+        left_out += removed
     remarks.left_out += left_out
     if not profile.calibrated:
         remarks.warnings.append(profile.about)

@@ -85,6 +85,13 @@ def test_a_named_peak_goes_as_pull_up_only_far_under_its_parent_and_if_no_stutte
     assert ("pull-up from TH01 6 in the yellow dye" in [entry.reason for entry in case.left_out]) != kept
 
 
+def test_a_profile_lists_the_artefacts_that_it_filters(tmp_path):
+    text = EVIDENCE + "stain,SE33,R,16.2,356,60,17,358,3000\n"
+    default, paper = prepare(tmp_path, text), prepare(tmp_path, text, profile="paper")
+    assert [len(case.replicates[0].loci["SE33"].peaks) for case in (default, paper)] == [2, 1]
+    assert [entry.peak for entry in paper.left_out if "filtered by the profile" in entry.reason] == ["16.2"]
+
+
 @pytest.mark.parametrize("kit", bundled_kits(), ids=lambda kit: kit.name)
 @pytest.mark.parametrize("sizes", [True, False])
 def test_every_kit_is_recognised_from_its_own_export(kit, sizes):
