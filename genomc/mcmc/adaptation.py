@@ -10,14 +10,16 @@ from numpy.random import Generator
 from torch import Tensor
 
 from genomc.mcmc.diagnostics import Floats
-from genomc.mcmc.hmc import HMCInfo, Points, Target, hmc_step, jump_step, points_at
+from genomc.mcmc.hmc import HMCInfo, Points, Target, hmc_step, jump_step, mirror_step, points_at
 
 WINDOWS = (10, 15, 25, 30)  # iterations; the metric is estimated again after each
 FINAL_WINDOW = 12
 CLIMB_STEPS = 50
-TARGET_ACCEPTANCE = 0.82
-TRAJECTORY = 2.2  # in posterior standard deviations
+TARGET_ACCEPTANCE = 0.87
+TRAJECTORY = 1.7  # in posterior standard deviations
 MOST_STEPS = 32
+MIRROR_RATE = 0.3
+WIDENING = 0.8
 HOPELESS = 16.0  # a chain whose log density lies this far below the best is in no mode that counts
 SAME_MODE = 3.5  # centres closer than this, in standard deviations, are one mode
 
@@ -26,22 +28,27 @@ class Tuning(NamedTuple):
     scale: Floats  # the lower Cholesky factor of the inverse mass matrix
     step_size: Floats  # by chain
     modes: Floats
+    mirrors: Floats  # (mirror, dimension, dimension): relabellings that a chain may try
 
 
 class Transition:
-    """One iteration under a fixed metric: a trajectory, and a jump if there is more than one mode."""
+    """One iteration under a fixed metric: a trajectory, then any jump between modes or labels."""
 
     def __init__(self, target: Target, tuning: Tuning, device: torch.device) -> None:
         self._target, self._device = target, device
-        self._scale, self._modes = (torch.as_tensor(a, device=device) for a in (tuning.scale, tuning.modes))
+        self._scale, _, self._modes, self._mirrors = (
+            torch.as_tensor(array, device=device) for array in tuning
+        )
 
     def step(self, points: Points, step_size: Floats, rng: Generator) -> tuple[Points, HMCInfo]:
-        steps = min(math.ceil(TRAJECTORY / np.median(step_size)), MOST_STEPS)
+        steps = min(max(int(TRAJECTORY / np.median(step_size) + rng.random()), 1), MOST_STEPS)
         # Jitter breaks periodic orbits, and its short steps free a chain from a narrow neck.
-        jittered = torch.as_tensor(step_size * rng.uniform(0.5, 1.4, len(step_size)), device=self._device)
+        jittered = torch.as_tensor(step_size * rng.uniform(0.7, 1.3, len(step_size)), device=self._device)
         points, info = hmc_step(points, self._target, self._scale, jittered, steps, rng)
         if len(self._modes) > 1:
             points = jump_step(points, self._target, self._scale, self._modes, rng)
+        if len(self._mirrors) and rng.random() < MIRROR_RATE:
+            points = mirror_step(points, self._target, self._mirrors, rng)
         return points, info
 
 
@@ -60,7 +67,7 @@ def climb(target: Target, position: Tensor, steps: int = CLIMB_STEPS) -> Points:
 
 
 def warm_up(
-    target: Target, starts: Tensor, chains: int, rng: Generator, deadline: float = math.inf
+    target: Target, starts: Tensor, chains: int, mirrors: Floats, rng: Generator, deadline: float
 ) -> tuple[Points, Tuning]:
     """Turn scattered starts, as many as the chains or more, into chains spread over the modes that count."""
     device = starts.device
@@ -68,7 +75,7 @@ def warm_up(
     scale = _curvature_scale(target, optima.position[optima.log_density.argmax()])
     chosen = _far_apart(_host(optima.position), _host(optima.log_density), scale, chains)
     points = points_at(target, optima.position[chosen])
-    tuning = Tuning(scale, np.full(chains, 0.3), np.empty((0, starts.shape[1])))
+    tuning = Tuning(scale, np.full(chains, 0.3), np.empty((0, starts.shape[1])), mirrors)
     for index, length in enumerate((*WINDOWS, FINAL_WINDOW)):
         transition, step_size, history = Transition(target, tuning, device), tuning.step_size, []
         for iteration in range(length):
@@ -89,7 +96,7 @@ def warm_up(
         alive = np.flatnonzero(level > level.max() - HOPELESS)
         position, gradient = position[alive], gradient[alive]
         scale = _fisher_scale(position, gradient, tuning.scale)
-        tuning = Tuning(scale, step_size, _modes(position, gradient, scale))
+        tuning = Tuning(scale, step_size, _modes(position, gradient, scale), mirrors)
         points = points_at(target, points.position[np.resize(alive, chains)])
     raise AssertionError("the last window returns")
 
@@ -127,17 +134,21 @@ def _fisher_scale(position: Floats, gradient: Floats, scale: Floats) -> Floats:
     that separate modes do not stretch it; both covariances shrink a little towards the present metric.
     """
 
-    def covariance(values: Floats, transform: Floats) -> Floats:
-        centred = (values - values.mean(1, keepdims=True)).reshape(-1, values.shape[2]) @ transform
-        return centred.T @ centred + 5 * np.eye(len(scale))
+    def covariance(values: Floats, shrinkage: float) -> Floats:
+        centred = (values - values.mean(1, keepdims=True)).reshape(-1, values.shape[2])
+        return (centred.T @ centred + shrinkage * np.eye(len(scale))) / len(centred)
 
     def power(matrix: Floats, exponent: float) -> Floats:
         values, axes = np.linalg.eigh(matrix)
         return axes * np.maximum(values, 1e-12) ** exponent @ axes.T
 
-    of_draws, of_gradients = covariance(position, np.linalg.inv(scale).T), covariance(gradient, scale)
+    position, gradient = position @ np.linalg.inv(scale).T, gradient @ scale
+    of_draws, of_gradients = covariance(position, 5), covariance(gradient, 5)
     root, inverse_root = power(of_gradients, 0.5), power(of_gradients, -0.5)
     metric = inverse_root @ power(root @ of_draws @ root, 0.5) @ inverse_root
+    # That mean is too narrow along skewed directions, which are then the slowest. What the gradients fail to
+    # predict of the draws measures by how much, and is zero for a normal target.
+    metric += WIDENING * covariance(position + gradient @ metric, 0)
     return np.linalg.cholesky(scale @ metric @ scale.T)
 
 

@@ -21,6 +21,7 @@ class HamiltonianState(NamedTuple):
     scale: Floats
     step_size: Floats
     modes: Floats
+    mirrors: Floats
 
 
 @dataclass(frozen=True)
@@ -28,13 +29,15 @@ class HamiltonianModel:
     """A batch of HMC chains in one stream. Its draws are `position`, `log_density` and `divergent`.
 
     `initial` returns scattered starts (start, dimension), at least as many as there are chains. `judge`
-    takes the positions (chain, draw, dimension); by default it watches every coordinate.
+    takes the positions (chain, draw, dimension); by default it watches every coordinate. `mirrors` are
+    matrices, each its own inverse, whose images of a chain are worth proposing: swaps of labels, say.
     """
 
     target: Target
     initial: Callable[[Generator], Floats]
     chains: int = 16
     device: str = "cpu"
+    mirrors: Floats | None = None
     judge: Callable[[Floats], Assessment] | None = None
     deadline: float = math.inf  # on `time.monotonic`: warm-up is cut short there
     warmed: HamiltonianState | None = None  # the end of an earlier run, to go on from
@@ -46,7 +49,8 @@ class HamiltonianModel:
         if self.warmed:
             return self.warmed
         starts = torch.as_tensor(self.initial(rng), dtype=torch.float64, device=self.device)
-        points, tuning = warm_up(self.target, starts, self.chains, rng, self.deadline)
+        mirrors = np.empty(0) if self.mirrors is None else self.mirrors
+        points, tuning = warm_up(self.target, starts, self.chains, mirrors, rng, self.deadline)
         return HamiltonianState(points.position.cpu().numpy(), *tuning)
 
     def advance(

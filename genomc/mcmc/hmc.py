@@ -95,3 +95,12 @@ def jump_step(points: Points, target: Target, scale: Tensor, modes: Tensor, rng:
     return points.where(
         accepts(proposal.log_density - points.log_density, exponential) & reversible, proposal
     )
+
+
+def mirror_step(points: Points, target: Target, mirrors: Tensor, rng: Generator) -> Points:
+    """Propose each chain's image in one of some matrices, each of which is its own inverse."""
+    chains, device = len(points.position), points.position.device
+    chosen = mirrors[torch.as_tensor(rng.integers(len(mirrors), size=chains), device=device)]
+    exponential = torch.as_tensor(rng.exponential(size=chains), device=device)
+    proposal = points_at(target, (chosen * points.position[:, None]).sum(2))
+    return points.where(accepts(proposal.log_density - points.log_density, exponential), proposal)

@@ -34,7 +34,7 @@ def find_reference(case: Case, person: str | Reference, option: str) -> Referenc
 def without_loci_untyped_in(case: Case, known: Sequence[Reference]) -> Case:
     """Leave out, and list, the loci at which a known contributor has no genotype of two alleles."""
     gaps = {
-        locus: f"{'tri-allelic' if locus in person.genotypes else 'untyped'} in known contributor {person.name}"
+        locus: f"known contributor {person.name} has no genotype of two alleles here"
         for person in known
         for locus in case.loci
         if len(person.genotypes.get(locus, ())) != 2

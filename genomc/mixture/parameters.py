@@ -20,6 +20,7 @@ from genomc.mixture.profile import Gamma
 TEMPLATE_MEDIAN, TEMPLATE_SPREAD = 1000.0, 2.5  # RFU, and the standard deviation of its logarithm
 SAME_DNA = 0.8  # the share of a contributor's own variance in ln δ that its replicates have in common
 ORDER_SHARPNESS = 8.0
+FADING_UNIT = 2.5  # of δ, to one unit of its coordinate
 
 
 def _blocks(*sizes: int) -> list[slice]:
@@ -122,7 +123,13 @@ class Prior:
         self._contrasts = contrasts[:, 1:] / np.linalg.norm(contrasts[:, 1:], axis=0)
         self._basis, self._later = tensor(self._contrasts), tensor(np.triu(np.ones((free, free))))
 
-        fading = parameters.case.replicates[0].profile.degradation
+        # Sizes are compared where the signal is, since that is where the peaks tell contributors apart.
+        first, mid_size = parameters.case.replicates[0], parameters.mid_sizes[0]
+        peaks = [(lane.size(a), height) for lane in first.loci.values() for a, height in lane.peaks.items()]
+        sizes, heights = np.array([*peaks, (mid_size, 1.0)]).T
+        self._lead = float(np.average(mid_size - sizes, weights=heights)) / 1000
+
+        fading = first.profile.degradation
         own = np.kron(SAME_DNA + (1 - SAME_DNA) * np.eye(parameters.replicates), np.eye(count))
         covariance = fading.spread**2 * (fading.correlation + (1 - fading.correlation) * own)
         self._fading_centre, self._fading_precision = (
@@ -132,13 +139,12 @@ class Prior:
 
         priors = list(parameters.variances.values())
         self._shape, self._rate = tensor([[g.shape] for g in priors]), tensor([[1 / g.scale] for g in priors])
-        means, pooling, of_kit = zip(
-            *(self._efficiency(*key) for key in parameters.efficiencies), strict=True
+        means, noise, of_kit = zip(*(self._efficiency(*key) for key in parameters.efficiencies), strict=True)
+        self._means, self._noise, self._of_kit = (
+            tensor(means)[:, None],
+            tensor(noise)[:, None],
+            tensor(of_kit),
         )
-        self._means = tensor(means)[:, None]
-        self._spread = tensor(np.array(of_kit) * np.array(pooling)[:, None] / 2)
-        self._tightness = tensor(np.array(of_kit) * (np.array(pooling)[:, None] - 1))
-        self._linear = self._shape + self._tightness.sum(0)[:, None] / 2
         normals = parameters.replicates + len(own) + len(means)
         self._constant = (
             -normals / 2 * math.log(2 * math.pi)
@@ -151,9 +157,10 @@ class Prior:
         )
 
     def _efficiency(self, kit: str, locus: str) -> tuple[float, float, list[bool]]:
-        """A locus's mean, how far the prior outweighs its peaks, and which variance is its i².
+        """A locus's mean, the variance with which its peaks measure ln α, and which variance is its i².
 
-        ln α = mean + i^pooling × coordinate. Weak loci thus move with i, and HMC meets no funnel.
+        The coordinate of ln α is in units of its standard deviation given i² and the peaks. Where i² is
+        small, α thus shrinks with it, and HMC meets no funnel.
         """
         profile = self.parameters.profiles[kit]
         lanes = [r.loci[locus] for r in self.parameters.case.replicates if r.kit == kit and locus in r.loci]
@@ -161,7 +168,7 @@ class Prior:
         noise = profile.allele_variance.prior.mean / signal + profile.allele_variance.floor**2 / 2
         return (
             profile.efficiency.means.get(locus, 0.0),
-            noise / (noise + profile.efficiency.variance.mean),
+            noise,
             [key == (kit, "locus efficiency") for key in self.parameters.variances],
         )
 
@@ -170,41 +177,60 @@ class Prior:
         template, contrasts, softened, raw, log_variance = position.split(self._sizes)
         standard = (template - math.log(TEMPLATE_MEDIAN)) / TEMPLATE_SPREAD
         log_proportion = torch.log_softmax(self._basis @ contrasts, 0)
-        sharp = log_proportion[self._first_free :] * ORDER_SHARPNESS
+        # δ = softplus is like exp near 0, where the prior shapes it, and linear where the peaks do.
+        degradation = torch.nn.functional.softplus(softened) * FADING_UNIT
+        slope = torch.sigmoid(softened) * FADING_UNIT
+        free = slice(self._first_free, len(log_proportion))
+        sharp = log_proportion[free].add(degradation[free], alpha=self._lead) * ORDER_SHARPNESS
         claim = sharp.exp()
         claims = self._later @ claim
-        # δ = softplus is like exp near 0, where the prior shapes it, and linear where the peaks do.
-        degradation, slope = torch.nn.functional.softplus(softened), torch.sigmoid(softened)
         centred = degradation.log() - self._fading_centre
         pull, log_slope = self._fading_precision @ centred, slope / degradation
-        spread, scaled = (self._spread @ log_variance).exp(), raw * (self._tightness @ log_variance).exp()
-        deviation, squares, rated = spread * raw, scaled * raw, log_variance.exp() * self._rate
+        variance = log_variance.exp()
+        between = self._of_kit @ variance
+        shrinkage = self._noise / (self._noise + between)
+        spread, scaled = (between * shrinkage).sqrt(), raw * shrinkage
+        deviation, squares, rated = spread * raw, scaled * raw, variance * self._rate
         theta = torch.cat([template, log_proportion, degradation, self._means + deviation, log_variance])
-        quadratic = torch.cat([standard.square(), centred * pull, squares]).sum(0)
-        rest = [log_proportion, sharp - claims.log(), log_slope.log(), self._linear * log_variance - rated]
+        quadratic = torch.cat([standard.square(), centred * pull, squares - shrinkage.log()]).sum(0)
+        rest = [log_proportion, sharp - claims.log(), log_slope.log(), self._shape * log_variance - rated]
         value = torch.cat(rest).sum(0).sub(quadratic, alpha=0.5) + self._constant
 
         def pull_back(gradient: Tensor) -> Tensor:
             by_template, by_proportion, by_degradation, by_efficiency, by_variance = gradient.split(
                 self.parameters.sizes
             )
-            by_proportion = by_proportion + 1
-            by_proportion[self._first_free :] += ORDER_SHARPNESS * (
-                1 - claim * (self._later.T @ (1 / claims))
-            )
-            by_variance = (by_variance + self._linear - rated).addmm(
-                self._spread.T, by_efficiency * deviation
-            )
+            by_order = ORDER_SHARPNESS * (1 - claim * (self._later.T @ claims.reciprocal()))
+            by_proportion, by_degradation = by_proportion + 1, by_degradation - 1 / FADING_UNIT
+            by_proportion[free] += by_order
+            by_degradation[free].add_(by_order, alpha=self._lead)
+            by_between = torch.lerp(squares - 1, by_efficiency * deviation, shrinkage)
             parts = [
                 by_template.sub(standard, alpha=1 / TEMPLATE_SPREAD),
                 self._basis.T @ (by_proportion - log_proportion.exp() * by_proportion.sum(0)),
-                (by_degradation - 1) * slope - (pull + 1) * log_slope + 1,
+                by_degradation * slope - (pull + 1) * log_slope + 1,
                 by_efficiency * spread - scaled,
-                by_variance.addmm(self._tightness.T, squares, alpha=-0.5),
+                (by_variance + self._shape - rated).addmm(self._of_kit.T, by_between, alpha=0.5),
             ]
             return torch.cat(parts)
 
         return theta, value, pull_back
+
+    def swaps(self) -> Floats:
+        """Matrices that exchange two contributors: neighbours among the free, or a given one and a free one."""
+        count, first = self.parameters.contributors, self._first_free
+        pairs = [
+            *itertools.pairwise(range(first, count)),
+            *itertools.product(range(first), range(first, count)),
+        ]
+        _, contrasts, degradation, _, _ = _blocks(*self._sizes)
+        matrices = np.tile(np.eye(self.dimension), (len(pairs), 1, 1))
+        for matrix, (one, other) in zip(matrices, pairs, strict=True):
+            exchange = np.eye(count)
+            exchange[[one, other]] = exchange[[other, one]]
+            matrix[contrasts, contrasts] = self._contrasts.T @ exchange @ self._contrasts
+            matrix[degradation, degradation] = np.kron(np.eye(self.parameters.replicates), exchange)
+        return matrices
 
     def scatter(self, count: int, rng: Generator) -> Floats:
         """Starts (start, dimension) that fit the profile's size and slope, but differ in who has what."""
@@ -219,7 +245,9 @@ class Prior:
             totals = [math.log(sum(lane.peaks.values()) / 2 + lane.threshold / 2) for lane in lanes]
             template, degradation = np.linalg.lstsq(design, [*totals, 0.0])[0]
             templates.append(np.full((count, 1), template))
-            degradations.append(np.log(np.expm1(np.clip(max(degradation, 1.0) * unequal, 0.2, 25))))
+            degradations.append(
+                np.log(np.expm1(np.clip(max(degradation, 1.0) * unequal, 0.2, 25) / FADING_UNIT))
+            )
         variances = np.log([prior.mean for prior in parameters.variances.values()])
         rest = np.tile(np.concatenate([np.zeros(len(parameters.efficiencies)), variances]), (count, 1))
         return np.hstack([*templates, log_proportion @ self._contrasts, *degradations, rest])

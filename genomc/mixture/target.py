@@ -49,6 +49,7 @@ class MixtureTarget:
             lambda rng: self.prior.scatter(max(self.chains, 16), rng),
             self.chains,
             self.model.backend.device,
+            self.prior.swaps(),
         )
 
     def theta(self, position: Floats) -> Floats:

@@ -17,7 +17,6 @@ from genomc.mixture.target import MixtureTarget
 LN10 = math.log(10)
 EXEMPT = -3.0  # log10 LR
 SCREENING_DRAWS = 100
-BOUND_MARGIN = 2.0  # log10, added to a bound for the posterior that the draws have not seen
 FEWEST_EFFECTIVE = 50  # below this many effective draws, a standard error says little
 
 
@@ -76,7 +75,7 @@ class _Trial:
         """
         with np.errstate(invalid="ignore"):
             best = (self.hp.by_locus - self.hd.by_locus.min(0)).max(2).sum(1).max()
-        bound = best / LN10 + BOUND_MARGIN
+        bound = best / LN10
         if min(self.effective) >= FEWEST_EFFECTIVE:
             bound = min(bound, self.estimate.log10_lr + 5 * self.estimate.mcse)
         return float(bound) if bound < EXEMPT else None

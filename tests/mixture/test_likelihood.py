@@ -141,8 +141,8 @@ def test_the_prior_is_normalised_and_its_gradient_is_right():
     )
 
     small = Prior(Parameters(twin.make_case(twin.OBSERVED, [{15: 90}]), 3), first_free=1)
-    centre = np.array([6.9, 0, 0.8, 1.5, 1.5, 1.5, 0, 3.6, 2, 1.3, -3.3])
-    spread = np.array([2.5, 1.5, 1.2, 2.5, 2.5, 2.5, 0.9, 0.5, 0.6, 0.6, 0.6])
+    centre = np.array([6.9, 0, 0.8, 0, 0, 0, 0, 3.6, 2, 1.3, -3.3])
+    spread = np.array([2.5, 1.5, 1.2, 1.5, 1.5, 1.5, 1.1, 0.5, 0.6, 0.6, 0.6])
     noise = rng.standard_t(4, (200_000, small.dimension))
     log_proposal = (stats.t(4).logpdf(noise) - np.log(spread)).sum(1)
     weights = np.nan_to_num(
