@@ -87,7 +87,7 @@ def main():
     parser.add_argument("studies", nargs="*", metavar="NAME=N", help=", ".join(STUDIES))
     parser.add_argument("--workers", type=int)
     parser.add_argument("--max-time", type=float)
-    arguments = parser.parse_args()
+    arguments = parser.parse_intermixed_args()
     for name, _, rows in (study.partition("=") for study in arguments.studies):
         run(name, int(rows or 10**6), arguments)
     compare(arguments.out)

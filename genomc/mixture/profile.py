@@ -167,3 +167,5 @@ BASELINE = 1.0  # RFU: with observed parents, what every expected height and its
 SHOULDER = 0.3
 # Laboratories filter back stutter at about its mean ratio plus three standard deviations.
 BACK_FILTER_MARGIN = 0.055
+# Donors of one stain share much of its history. Single-source runs cannot measure this: it is a choice.
+DEGRADATION_CORRELATION = 0.7

@@ -10,8 +10,10 @@ from genomc.mixture.alleles import Allele
 from genomc.mixture.kits import Kit
 from genomc.mixture.profile import (
     BACK_FILTER_MARGIN,
+    DEGRADATION_CORRELATION,
     SHOULDER,
     AlleleVariance,
+    Degradation,
     DropIn,
     Filter,
     Gamma,
@@ -97,6 +99,7 @@ def _generic(kit: Kit) -> Profile:
         stutter_variances={"back": Gamma(2.0, 4.0), "forward": Gamma(2.0, 4.0)},
         drop_in=DropIn(0.02, 0.04, tail=2.0, artefacts=0.5),
         efficiency=LocusEfficiency(Gamma(2.0, 0.03)),
+        degradation=Degradation(2.5, 1.25, DEGRADATION_CORRELATION),
         shoulder=SHOULDER,
         about=(
             f"No profile has been calibrated for {kit.name}, so a generic one is used. "

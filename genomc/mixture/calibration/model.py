@@ -14,6 +14,7 @@ from genomc.mixture.profile import (
     ARTEFACT_POSITIONS,
     BACK_FILTER_MARGIN,
     BASELINE,
+    DEGRADATION_CORRELATION,
     SHOULDER,
     AlleleVariance,
     Degradation,
@@ -158,6 +159,7 @@ class Model(nn.Module):
         floors = [min(_short(floor), 1.0) for floor in self.floors.exp()]
         floors[1:] = [max(floor, _LEAST_STUTTER_FLOOR) for floor in floors[1:]]
         rate, decay, tail, artefacts = map(_short, self._drop_in())
+        median, fading_spread = map(_short, self.degradation.exp())
         efficiencies = (round(x, 3) for x in (self.efficiency - self.efficiency.mean()).tolist())
         return Profile(
             name=name,
@@ -181,7 +183,7 @@ class Model(nn.Module):
             stutter_variances=dict(zip(self.layout.variances, stutter, strict=True)),
             drop_in=DropIn(rate, decay, tail, artefacts),
             efficiency=LocusEfficiency(spread, dict(zip(self.layout.loci, efficiencies, strict=True))),
-            degradation=Degradation(*map(_short, self.degradation.exp())),
+            degradation=Degradation(median, fading_spread, DEGRADATION_CORRELATION),
             saturation=saturation,
             shoulder=SHOULDER,
         )
