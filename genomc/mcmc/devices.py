@@ -18,6 +18,9 @@ Result = TypeVar("Result")
 @contextmanager
 def repeatable() -> Iterator[None]:
     """Keep each torch operation on one thread, since its rounding depends on how it is split."""
+    # Once glibc has freed a block this large, it stops handing smaller ones back to the system after every
+    # operation. The page faults on getting them again can cost more than the arithmetic.
+    torch.empty(30_000_000, dtype=torch.uint8)
     threads = torch.get_num_threads()
     _pin()
     try:

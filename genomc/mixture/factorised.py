@@ -17,7 +17,7 @@ from genomc.mixture.ladder import Ladders
 from genomc.mixture.likelihood import Dropout, Evaluator, Gradient, QTerms, Scene, peak_fit
 from genomc.mixture.results import PeakFit
 
-_TILE = 6000  # coefficients a draw in one batch of ladders, so that a batch stays in the cache
+_TILE = 3000  # coefficients a draw in one batch of ladders, so that a batch stays in the cache
 
 
 class FactorisedLikelihood:
@@ -129,15 +129,21 @@ class FactorisedLikelihood:
 
     def evaluator(self, queries: Sequence[Query]) -> Evaluator:
         # A contributor with a whole genotype needs no variable, which makes a product six times smaller.
-        by_variables: dict[int, list[int]] = {}
+        # Queries on one locus that fix the same contributors have most of their factors in common.
+        families: dict[tuple[int, int, tuple[bool, ...]], list[int]] = {}
         for row, query in enumerate(queries):
-            by_variables.setdefault(sum(len(genotype) < 2 for genotype in query.fixed), []).append(row)
-        batches = []
-        for variables, rows in by_variables.items():
-            sizes = np.cumsum([3**variables * len(self._ladders[queries[row].locus]) for row in rows])
-            for batch in np.split(rows, np.flatnonzero(np.diff(sizes // _TILE)) + 1):
-                batches.append(self._batch([queries[row] for row in batch], variables))
-        order = self._backend.indices(np.argsort(np.concatenate(list(by_variables.values()))))
+            free = tuple(len(genotype) < 2 for genotype in query.fixed)
+            families.setdefault((sum(free), query.locus, free), []).append(row)
+        groups: list[tuple[int, list[int]]] = []
+        room = 0
+        for (variables, locus, _), rows in sorted(families.items()):
+            if not groups or groups[-1][0] != variables or room <= 0:
+                groups.append((variables, []))
+                room = _TILE
+            groups[-1][1].extend(rows)
+            room -= 3**variables * (len(self._ladders[locus]) + len(rows))
+        batches = [self._batch([queries[row] for row in rows], variables) for variables, rows in groups]
+        order = self._backend.indices(np.argsort([row for _, rows in groups for row in rows]))
         pair_map = self._dropout.pair_map(queries)
 
         def evaluate(theta: Tensor) -> Tensor:
@@ -152,19 +158,26 @@ class FactorisedLikelihood:
         return evaluate
 
     def _batch(self, queries: Sequence[Query], variables: int) -> tuple[Tensor, Tensor, Ladders]:
-        rows, priors, ladders, start = [], [], [], 0
+        leaves: dict[tuple[bytes, bytes], int] = {}
+        rows, priors, ladders = [], [], []
         for query in queries:
             columns = self._ladders[query.locus]
             whole = np.array([len(genotype) == 2 for genotype in query.fixed], dtype=bool)
             copies = np.repeat(copies_of(query.fixed, len(columns) - 1)[:, None], 3**variables, axis=1)
             copies[:, :, ~whole] = patterns(variables)
             pattern = pattern_index(copies)
-            rows.append(pattern.T * len(self.column) + columns)
-            priors.append(np.take_along_axis(self.scene.log_prior(query), pattern, 1).T)
-            ladders.append(range(start, start + len(columns)))
-            start += len(columns)
+            table_rows = pattern * len(self.column) + np.array(columns)[:, None]
+            ladder = []
+            for row, prior in zip(
+                table_rows, np.take_along_axis(self.scene.log_prior(query), pattern, 1), strict=True
+            ):
+                ladder.append(leaves.setdefault((row.tobytes(), prior.tobytes()), len(leaves)))
+                if len(leaves) > len(rows):
+                    rows.append(row)
+                    priors.append(prior)
+            ladders.append(ladder)
         return (
-            self._backend.indices(np.hstack(rows).ravel()),
-            self._backend.floats(np.hstack(priors)[:, :, None]),
+            self._backend.indices(np.transpose(rows).ravel()),
+            self._backend.floats(np.transpose(priors)[:, :, None]),
             Ladders(ladders, variables, self._backend.device),
         )

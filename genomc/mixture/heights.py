@@ -24,7 +24,9 @@ class Backend(NamedTuple):
     dtype: torch.dtype = torch.float32
 
     def floats(self, values: object) -> Tensor:
-        return torch.as_tensor(np.array(values, dtype=np.float64), dtype=self.dtype, device=self.device)
+        return torch.as_tensor(
+            np.array(values, dtype=np.float64, order="C"), dtype=self.dtype, device=self.device
+        )
 
     def indices(self, values: object) -> Tensor:
         return torch.as_tensor(np.array(values, dtype=np.int64), device=self.device)

@@ -7,6 +7,7 @@ powers can be dropped, which leaves 3^unknowns coefficients and 6^unknowns terms
 """
 
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 import numpy as np
@@ -15,17 +16,18 @@ from torch import Tensor
 
 from genomc.mixture.genotypes import pattern_index, patterns
 
-# Products gather their terms for this many contributors, and loop over slices for the others. Gathering
-# takes fewer calls and slicing less memory traffic.
-_GATHERED = 2
+_MANY_COLUMNS = 1200
 _UNDERFLOW = 1e-30
 
 
 class Product:
-    """Multiplies polynomials held as (coefficient, column)."""
+    """Multiplies polynomials held as (coefficient, column).
 
-    def __init__(self, unknowns: int, device: str) -> None:
-        inner = unknowns if unknowns <= _GATHERED + 1 else _GATHERED
+    It gathers the terms of the `inner` last variables, which takes few calls, and loops over slices for the
+    others, which moves little memory.
+    """
+
+    def __init__(self, unknowns: int, inner: int, device: torch.device) -> None:
         self._outer = (3,) * (unknowns - inner)
         left, right = np.nonzero((patterns(inner)[:, None] + patterns(inner) <= 2).all(2))
         self._left, self._right = torch.as_tensor(left, device=device), torch.as_tensor(right, device=device)
@@ -48,6 +50,14 @@ class Product:
         return (self._sums[first.dtype] @ terms).view(first.shape)
 
 
+_product = cache(Product)
+
+
+def multiply(first: Tensor, second: Tensor, unknowns: int) -> Tensor:
+    inner = 3 if first.is_cuda else 2 if first[0].numel() < _MANY_COLUMNS else 1
+    return _product(unknowns, min(inner, unknowns), first.device)(first, second)
+
+
 class _Round(NamedTuple):
     made: slice
     left: Tensor
@@ -58,36 +68,35 @@ class _Round(NamedTuple):
 
 
 class Ladders:
-    """Many ladders at once, each a list of columns, multiplied pairwise in a few rounds."""
+    """Many ladders at once, each a list of columns, multiplied pairwise in a few rounds.
+
+    Ladders may share columns, and then share the products of those. `posterior` needs them apart.
+    """
 
     def __init__(self, ladders: Sequence[Sequence[int]], unknowns: int, device: str) -> None:
         def tensor(values: Sequence[int]) -> Tensor:
             return torch.as_tensor(np.array(values, dtype=np.int64), device=device)
 
-        self._product, self._leaves = Product(unknowns, device), sum(map(len, ladders))
-        owner = np.empty(self._leaves, dtype=np.int64)
-        for index, ladder in enumerate(ladders):
-            owner[list(ladder)] = index
-        longest = max(map(len, ladders))
-        self._owner = tensor(owner.tolist())
+        owner = {column: index for index, ladder in enumerate(ladders) for column in ladder}
+        self._unknowns, self._leaves = unknowns, len(owner)
+        self._owner = tensor([owner[column] for column in range(self._leaves)])
+        # The column after the leaves is the polynomial 1, which pads short ladders.
+        longest, one = max(map(len, ladders)), [self._leaves]
         self._members = tensor(
-            [c for ladder in ladders for c in [*ladder, *[self._leaves] * longest][:longest]]
+            [column for ladder in ladders for column in [*ladder, *one * longest][:longest]]
         )
-        # The column after the leaves is the polynomial 1, for a ladder that has only Q.
         self._nodes = self._leaves + 1
-        open_nodes = [[*ladder, self._leaves][: max(len(ladder), 2)] for ladder in ladders]
+        open_nodes = [[*ladder, *one][: max(len(ladder), 2)] for ladder in ladders]
         self._rounds: list[_Round] = []
         while max(map(len, open_nodes)) > 2:
-            first, left, right = self._nodes, [], []
+            made: dict[tuple[int, int], int] = {}
             for nodes in open_nodes:
-                pairs = len(nodes) // 2 if len(nodes) > 2 else 0
-                left += nodes[:pairs]
-                right += nodes[pairs : 2 * pairs]
-                nodes[: 2 * pairs] = range(self._nodes, self._nodes + pairs)
-                self._nodes += pairs
-            made = list(range(first, self._nodes))
-            columns = (left, right, made * 2, left + right, right + left)
-            self._rounds.append(_Round(slice(first, self._nodes), *map(tensor, columns)))
+                pairs = list(zip(nodes[::2], nodes[1::2], strict=False)) if len(nodes) > 2 else []
+                nodes[: 2 * len(pairs)] = [made.setdefault(pair, self._nodes + len(made)) for pair in pairs]
+            left, right = (list(side) for side in zip(*made, strict=True))
+            columns = (left, right, [*made.values()] * 2, left + right, right + left)
+            self._rounds.append(_Round(slice(self._nodes, self._nodes + len(made)), *map(tensor, columns)))
+            self._nodes += len(made)
         left, right = (list(side) for side in zip(*open_nodes, strict=True))
         self._roots, self._root_partners = tensor(left + right), tensor(right + left)
 
@@ -103,7 +112,7 @@ class Ladders:
         outside = torch.empty_like(nodes)
         outside.index_copy_(1, self._roots, nodes.index_select(1, self._root_partners))
         for _, _, _, parents, children, siblings in reversed(self._rounds):
-            rest = self._product(outside.index_select(1, parents), nodes.index_select(1, siblings))
+            rest = multiply(outside.index_select(1, parents), nodes.index_select(1, siblings), self._unknowns)
             outside.index_copy_(1, children, rest)
         weights = outside[:, : self._leaves].flip(0).mul_(nodes[:, : self._leaves])
         return totals.log() + scales, weights.div_(totals.index_select(0, self._owner)).to(log_factors.dtype)
@@ -117,7 +126,9 @@ class Ladders:
         nodes[:, : self._leaves] = (log_factors - largest).exp_()
         nodes[:, self._leaves].zero_()[0].fill_(1)
         for made, left, right, *_ in self._rounds:
-            nodes[:, made] = self._product(nodes.index_select(1, left), nodes.index_select(1, right))
+            nodes[:, made] = multiply(
+                nodes.index_select(1, left), nodes.index_select(1, right), self._unknowns
+            )
         left, right = nodes.index_select(1, self._roots).chunk(2, 1)
         totals = right.flip(0).mul_(left).sum(0)
         if totals.dtype == torch.float32 and totals.min() < _UNDERFLOW:

@@ -217,7 +217,7 @@ class Prior:
         return theta, value, pull_back
 
     def swaps(self) -> Floats:
-        """Matrices that exchange two contributors: neighbours among the free, or a given one and a free one."""
+        """Matrices that exchange two contributors: free neighbours, or a given one and a free one."""
         count, first = self.parameters.contributors, self._first_free
         pairs = [
             *itertools.pairwise(range(first, count)),
