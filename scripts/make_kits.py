@@ -2,7 +2,8 @@
 
 OSIRIS gives each ladder's rungs a length of its own (BP) that is right within a locus, but can be over 100
 bases from where the locus runs. The window in which it looks for the ladder (the grid) is in measured sizes,
-so a ladder outside its window is moved to the middle of it. Where PROVEDIt has runs, their sizes are used.
+so a ladder outside its window is moved to the middle of it. Where PROVEDIt has runs, a line is fitted to
+their sizes.
 """
 
 import json
@@ -43,14 +44,14 @@ def ladder_of(element, locus, samples):
         read_allele(rung.findtext("Name")): float(rung.findtext("BP")) for rung in element.iter("Allele")
     }
     calls = (call for sample in samples for call in sample.loci[locus] if call.height > 200)
-    measured = [call.size - rungs[call.allele] for call in calls if call.allele in rungs]
+    measured = [(rungs[call.allele], call.size) for call in calls if call.allele in rungs]
     low, high = [float(part.text) for part in element.iter() if "Grid" in part.tag][:2]
     least, most = min(rungs.values()), max(rungs.values())
     if measured:
-        shift = statistics.median(measured)
+        slope, shift = statistics.linear_regression(*zip(*measured, strict=True))
     else:
-        shift = 0 if low - 3 <= least and most <= high + 3 else (low + high - least - most) / 2
-    return {str(allele): round(size + shift, 1) for allele, size in rungs.items()}
+        slope, shift = 1, 0 if low - 3 <= least and most <= high + 3 else (low + high - least - most) / 2
+    return {str(allele): round(slope * size + shift, 2) for allele, size in rungs.items()}
 
 
 def loci_of(path, samples):

@@ -1,5 +1,6 @@
 """Typing kits: each locus's dye, repeat length and fragment sizes, and which kit a sample fits."""
 
+import bisect
 import json
 import statistics
 from collections.abc import Callable, Sequence
@@ -28,6 +29,13 @@ class KitLocus:
     def flank(self) -> float:
         """Fragment size less the repeat region."""
         return statistics.median(size - rung.length(self.repeat) for rung, size in self.ladder.items())
+
+    def length_at(self, size: float) -> float:
+        """The length of repeat region that runs at this size: a repeat can measure 3% off its length."""
+        rungs = sorted((rung_size, rung.length(self.repeat)) for rung, rung_size in self.ladder.items())
+        above = min(max(bisect.bisect(rungs, (size,)), 1), len(rungs) - 1)
+        (low, shorter), (high, longer) = rungs[above - 1], rungs[above]
+        return shorter + (size - low) * ((longer - shorter) / (high - low) if high > low else 1)
 
     @property
     def middle(self) -> float:

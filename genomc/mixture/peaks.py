@@ -1,5 +1,6 @@
 """From a sample's raw calls to the peaks that the model sees, with a reason for each one that it does not."""
 
+import math
 import statistics
 from collections.abc import Mapping
 from dataclasses import replace
@@ -23,13 +24,14 @@ _PULL_UP_RATIO = 15
 _NAMED_PULL_UP_RATIO = 50
 _SHOULDER_RATIO = 0.15
 _SIZING_BASES = 0.35  # a little inside the usual bin of ±0.5, since two peaks' errors add
-_SIZING_REACH = 30  # bases; measured sizes drift from true lengths by about 1%
+_SIZING_REACH = 20  # bases
 
 
 def call_peaks(
     sample: Sample, kit: Kit, thresholds: Mapping[str, float]
 ) -> tuple[dict[str, TypedLocus], list[LeftOut]]:
     """The autosomal loci in the kit's order, and every locus or peak above threshold that is not in them."""
+    _check_sizing(sample, kit, thresholds)
     loci = {}
     left_out = [
         LeftOut(name, None, None, "not an autosomal locus", sample.name)
@@ -81,7 +83,7 @@ def _locus_peaks(
         if call.allele:
             allele = _named_pull_up(sample, kit, name, call, peaks) or call.allele
         else:
-            allele = _size_into_allele(sample, kit, name, call)
+            allele = _size_into_allele(sample, kit, name, call, threshold)
         if isinstance(allele, str):
             reason = allele
         elif allele in peaks:
@@ -103,7 +105,7 @@ def _named_pull_up(
     return parent and f"pull-up from {parent}"
 
 
-def _size_into_allele(sample: Sample, kit: Kit, name: str, call: Call) -> Allele | str:
+def _size_into_allele(sample: Sample, kit: Kit, name: str, call: Call, threshold: float) -> Allele | str:
     """The allele of an off-ladder peak, or the reason that it has none."""
     if call.size is None or call.label.upper() == "OMR":
         return OFF_LADDER
@@ -113,10 +115,9 @@ def _size_into_allele(sample: Sample, kit: Kit, name: str, call: Call) -> Allele
         if other.size and abs(other.size - call.size) < 1.5 and call.height < _SHOULDER_RATIO * other.height:
             return f"{OFF_LADDER}: a shoulder of peak {other.label}"
     repeat = kit.loci[name].repeat
-    flank = _measured_flank(sample, kit, name, call.size, call.height)
-    if flank is None:
+    length = _measured_length(sample, kit, name, call.size, threshold)
+    if length is None:
         return OFF_LADDER
-    length = call.size - flank
     if abs(length - round(length)) > _SIZING_BASES or round(length) < repeat:
         return f"{OFF_LADDER}: its size fits no allele"
     return Allele(*divmod(round(length), repeat))
@@ -131,20 +132,43 @@ def _pull_up_parent(sample: Sample, kit: Kit, name: str, size: float, over: floa
     return None
 
 
-def _measured_flank(sample: Sample, kit: Kit, name: str, size: float, height: float) -> float | None:
-    """Size less repeat region in this run: from a named peak near by, or the kit's if the run agrees."""
-    repeat = kit.loci[name].repeat
-    anchors = [
-        (call.height < height / 2, abs(call.size - size), call.size - call.allele.length(repeat))
-        for call in sample.loci[name]
-        if call.allele and call.size and abs(call.size - size) <= _SIZING_REACH
-    ]
-    if anchors:
-        return min(anchors)[2]  # baseline noise lies anywhere in a bin, so it anchors only as a last resort
-    errors = [
-        abs(call.size - kit.loci[locus].size(call.allele))
-        for locus in filter(is_autosomal, sample.loci)
-        for call in sample.loci[locus]
-        if call.allele and call.size
-    ]
-    return kit.loci[name].flank if errors and statistics.median(errors) <= _SIZING_BASES else None
+def _measured_length(sample: Sample, kit: Kit, name: str, size: float, threshold: float) -> float | None:
+    """The length of repeat region at a size, corrected by this run's nearest named peak.
+
+    With none near, its other loci serve if they all differ alike from the kit. Baseline noise never does,
+    since it lies anywhere in a bin.
+    """
+
+    def errors(locus: str) -> list[tuple[float, float]]:
+        ladder = kit.loci[locus]
+        return [
+            (abs(call.size - size), ladder.length_at(call.size) - call.allele.length(ladder.repeat))
+            for call in sample.loci[locus]
+            if call.allele and call.size and call.height >= threshold
+        ]
+
+    distance, error = min(errors(name), default=(math.inf, 0))
+    if distance > _SIZING_REACH:
+        others = [error for locus in filter(is_autosomal, sample.loci) for _, error in errors(locus)]
+        error = statistics.median(others or [0])
+        if len(others) < 10 or sum(abs(other - error) > _SIZING_BASES for other in others) > len(others) / 10:
+            return None
+    return kit.loci[name].length_at(size) - error
+
+
+def _check_sizing(sample: Sample, kit: Kit, thresholds: Mapping[str, float]) -> None:
+    """A run that was sized wrongly has tall peaks off the ladder, and wrong names on the rest."""
+    tallest = {
+        name: max(calls, key=lambda call: call.height)
+        for name, calls in sample.loci.items()
+        if calls and is_autosomal(name) and name in kit.loci
+    }
+    tall = [name for name, call in tallest.items() if call.height >= 3 * thresholds[kit.loci[name].dye]]
+    off = [name for name in tall if tallest[name].allele is None]
+    if len(off) >= max(5, len(tall) / 3):
+        message = (
+            f"the tallest peak of '{sample.name}' is off the ladder at {', '.join(off)}, so its sizing failed"
+        )
+        raise InputError(
+            sample.source, f"{message}. Check its size standard and ladder, and export it again."
+        )

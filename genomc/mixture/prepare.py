@@ -174,7 +174,7 @@ def _check_cut(
     same_file: list[Sample], kit: Kit, thresholds: dict[str, float], remarks: _Remarks, *, trusted: bool
 ) -> None:
     """Below the height at which a file was cut, the model would read a removed peak as one that never was."""
-    if cut := evidently_cut(same_file, kit, thresholds):
+    if cut := evidently_cut(same_file, kit, thresholds, each_dye=not trusted):
         harm = "A threshold below the one at which a file was cut gives a wrong LR"
         if not trusted:
             advice = "Give the thresholds that the file was analysed at, with --threshold"

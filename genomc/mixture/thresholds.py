@@ -53,8 +53,13 @@ def dye_thresholds(threshold: Threshold | None, profile: Profile, kit: Kit) -> d
     return {dye: float(thresholds[dye]) for dye in dyes}
 
 
-def evidently_cut(samples: Sequence[Sample], kit: Kit, thresholds: Mapping[str, float]) -> str | None:
-    """How these samples show that their file was cut above the thresholds, or None if they do not."""
+def evidently_cut(
+    samples: Sequence[Sample], kit: Kit, thresholds: Mapping[str, float], *, each_dye: bool = True
+) -> str | None:
+    """How these samples show that their file was cut above the thresholds, or None if they do not.
+
+    Without `each_dye`, one dye that has peaks down to its threshold vouches for the others.
+    """
     peaks = sorted(
         _Peak(call.height, thresholds[dye], dye, f"{name} {call.label}")
         for sample in samples[:_SAMPLES_LOOKED_AT]
@@ -63,10 +68,12 @@ def evidently_cut(samples: Sequence[Sample], kit: Kit, thresholds: Mapping[str, 
         for call in sorted(sample.loci[name], key=lambda call: call.height)[:10]
     )
     by_dye = {dye: [peak for peak in peaks if peak.dye == dye] for dye in thresholds}
-    cut = _gap_below([peak.height / peak.threshold for peak in peaks], chance=4) or any(
-        _gap_below([peak.height / peak.threshold for peak in group], chance=9) for group in by_dye.values()
-    )
-    if any(peak.height < peak.threshold for peak in peaks):
+    cut = _gap_below([peak.height / peak.threshold for peak in peaks], chance=4)
+    if each_dye:
+        cut = cut or any(
+            _gap_below([p.height / p.threshold for p in group], chance=9) for group in by_dye.values()
+        )
+    if each_dye and any(peak.height < peak.threshold for peak in peaks):
         # Not cut at these thresholds, then, but perhaps at one height that is above the lowest of them.
         cut = cut or _gap_below([peak.height / min(thresholds.values()) for peak in peaks], chance=4)
     if not cut:

@@ -11,6 +11,7 @@ from genomc.mixture.case_store import case_from_dict, case_to_dict
 from genomc.mixture.check import check_file
 from genomc.mixture.evidence import Call, Sample, read_evidence
 from genomc.mixture.kits import bundled_kits, detect_kit, find_kit
+from genomc.mixture.peaks import call_peaks
 from genomc.mixture.prepare import prepare_case
 from genomc.mixture.spelling import is_autosomal
 from tests.mixture.files import BINS, EVIDENCE, FREQUENCIES, PANELS, REFERENCES, write
@@ -83,6 +84,28 @@ def test_a_named_peak_goes_as_pull_up_only_far_under_its_parent_and_if_no_stutte
     case = prepare(tmp_path, EVIDENCE.replace("16,177.0", peak).replace("187.1,520", f"189.2,{parent}"))
     assert (55 in case.replicates[0].loci["vWA"].peaks.values()) == kept
     assert ("pull-up from TH01 6 in the yellow dye" in [entry.reason for entry in case.left_out]) != kept
+
+
+def test_a_run_whose_sizing_failed_is_refused():
+    sample = profile_of(GLOBALFILER, {0: 900})
+    for calls in list(sample.loci.values())[:8]:
+        calls[0] = calls[0]._replace(label="OL", allele=None)
+    with pytest.raises(InputError, match="sizing failed"):
+        prepare_case(sample, threshold=50)
+
+
+def test_real_alleles_relabelled_as_off_ladder_are_sized_back(shared):
+    right = wrong = tried = 0
+    for sample in read_evidence(shared / "mixture/provedit/globalfiler/2p_021016ADG.csv")[:6]:
+        for name in filter(is_autosomal, sample.loci):
+            *rest, top = sorted(sample.loci[name], key=lambda call: call.height)
+            if top.allele and top.height > 150:
+                hidden = Sample("run", "run.csv", sample.loci | {name: [*rest, top._replace(allele=None)]})
+                peaks = call_peaks(hidden, GLOBALFILER, dict.fromkeys("BGYRP", 50))[0][name].peaks
+                tried += 1
+                right += peaks.get(top.allele) == top.height
+                wrong += top.height in peaks.values() and peaks.get(top.allele) != top.height
+    assert tried > 50 and right > 0.95 * tried and wrong == 0
 
 
 def test_a_profile_lists_the_artefacts_that_it_filters(tmp_path):

@@ -60,6 +60,7 @@ def test_a_statement_is_about_the_results_and_names_the_side_that_they_support(
 def test_propositions_and_powers_are_put_in_words():
     assert in_words("Ann + Bo + 1 unknown") == "The DNA came from Ann, Bo and one unknown person."
     assert in_words("2 to 4 unknowns") == "The DNA came from two to four unknown people."
+    assert in_words("Ann + 0 to 1 unknowns") == "The DNA came from Ann and up to one unknown person."
     assert power_explained("9.2 × 10²⁴") == "(10²⁴ is a 1 followed by 24 zeros.)"
 
 

@@ -89,7 +89,9 @@ def in_words(proposition: str) -> str:
 
 
 def people(proposition: str) -> str:
-    return joined([re.sub(r"^([\d to-]+) unknowns?$", _unknown_people, p) for p in proposition.split(" + ")])
+    return joined(
+        [re.sub(r"^(?:([0-6]) to )?([0-6]) unknowns?$", _unknown_people, p) for p in proposition.split(" + ")]
+    )
 
 
 def lowest_bound(lr: LikelihoodRatio) -> float:
@@ -106,5 +108,12 @@ def _power(exponent: int) -> str:
 
 
 def _unknown_people(match: re.Match[str]) -> str:
-    count = re.sub(r"[0-6]", lambda digit: _NUMBERS[int(digit[0])], match[1].replace("-", " to "))
-    return f"{count} unknown {'person' if count == 'one' else 'people'}"
+    least, most = int(match[1] or match[2]), int(match[2])
+    before = (
+        ""
+        if least == most
+        else "up to "
+        if least == 0
+        else f"{_NUMBERS[least]} {'or' if most == least + 1 else 'to'} "
+    )
+    return f"{before}{_NUMBERS[most]} unknown {'person' if most == 1 else 'people'}"

@@ -83,7 +83,11 @@ def _ratio_lines(result: MixtureResult) -> Iterator[str]:
 
 def _ratio_cells(row: LikelihoodRatio) -> list[str]:
     cells = [row.hp, row.hd, row.headline.population, *_figures(row.headline.overall)]
-    return cells + ([] if row.headline.lower_bound is None else [f"{statements.lowest_bound(row):.2f}"])
+    return cells + (
+        []
+        if row.headline.lower_bound is None or row.log10_lr < 0
+        else [f"{statements.lowest_bound(row):.2f}"]
+    )
 
 
 def _left_out_lines(result: MixtureResult) -> Iterator[str]:
