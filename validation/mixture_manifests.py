@@ -3,7 +3,8 @@
     python validation/mixture_manifests.py ../shared/data/mixture manifests
 
 The truth is read from each sample's name. Rows are shuffled by a hash of that name, so the first N rows of a
-manifest are a random sample, and always the same one.
+manifest are a random sample, and always the same one. Four-person mixtures take far longer, so GlobalFiler's
+have a manifest of their own and NFI's come last.
 """
 
 import argparse
@@ -112,9 +113,10 @@ def main():
         extracts[row["note"]].append(row)
     pairs = [(row, other) for row in globalfiler if (other := nearest(row, extracts[row["note"]]))]
     firsts = shuffled(row for row in nfi(data) if row["case"].endswith("-1"))
-    four = [row["case"] for row in globalfiler if people(row) == 4][:40]
+    firsts.sort(key=lambda row: people(row) == 4)
     manifests = {
-        "globalfiler": [row for row in globalfiler if people(row) < 4 or row["case"] in four],
+        "globalfiler": [row for row in globalfiler if people(row) < 4],
+        "four": [row for row in globalfiler if people(row) == 4],
         "hard": [row for row in globalfiler if any(re.match(name, row["sample"]) for name in HARD)],
         "identifiler": identifiler,
         "nfi": firsts,

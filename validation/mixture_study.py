@@ -16,7 +16,10 @@ from genomc.validation import metrics, validate
 
 # The manifest of each study, where it has another name, and its options.
 STUDIES = {
-    "globalfiler": {"miscounted": 10},
+    "globalfiler": {},
+    "miscounted": {"manifest": "globalfiler", "miscounted": 10**6},
+    "four": {},
+    "four-paper": {"manifest": "four", "profile": "paper", "method": "paper"},
     "paper": {"manifest": "globalfiler", "profile": "paper", "method": "paper"},
     "hard": {"repeated": 5, "seeds": 5},
     "identifiler": {},
@@ -26,7 +29,12 @@ STUDIES = {
     "nfi-replicates": {},
     "two-kits": {},
 }
-PAPERS = {"paper": "globalfiler", "identifiler-paper": "identifiler", "nfi-paper": "nfi"}
+PAPERS = {
+    "paper": "globalfiler",
+    "four-paper": "four",
+    "identifiler-paper": "identifiler",
+    "nfi-paper": "nfi",
+}
 POOLED = {"nfi-replicates": "nfi", "two-kits": "globalfiler"}
 
 
