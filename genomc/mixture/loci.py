@@ -58,7 +58,7 @@ class Lane:
                 hides.append((self.replicate.profile.shoulder * height, neighbour))
         if self.replicate.stutter_filtered:
             for position, sources in self.stutter_sources(list(peaks)).items():
-                hides += [(s.kind.filter_factor * s.ratio * peaks[s.parent], position) for s in sources]
+                hides += [((s.ratio + s.kind.filter_margin) * peaks[s.parent], position) for s in sources]
         return {position: limit for limit, position in sorted(hides) if limit > self.typed.threshold}
 
     def saturated(self, height: float) -> bool:
