@@ -7,14 +7,15 @@ from typing import Annotated, Any
 
 import typer
 
-from genomc.errors import MOST_SHOWN, InputError
+from genomc.errors import MOST_SHOWN, InputError, Problem
 from genomc.provenance import SCHEMA_VERSION
 from genomc_cli.common import BAD_INPUT, Json, finish, user_errors
 
+_MOST_FAULTS = 200
 _UNKNOWN = (
     "this is no file that genomc reads. Evidence has the columns Marker, Allele 1 and Height 1; references "
     "have Sample Name, Marker and Allele 1; frequencies have Allele and a column for each locus; a pedigree "
-    "has id, sire and dam."
+    "has id, sire and dam; a manifest has files."
 )
 
 
@@ -48,18 +49,41 @@ def check_command(
 
 
 def _check_table(path: Path) -> Verdict | None:
-    """The verdict on a mixture's file or on one of no known kind; None for a map's file."""
+    """The verdict on a mixture's file, a manifest, or a file of no known kind; None for a map's file."""
     from genomc.mixture.check import check_file
 
     try:
         if checked := check_file(path):
             return Verdict(path.name, *checked)
+        if verdict := _check_manifest(path):
+            return verdict
         error = InputError(path.name, _UNKNOWN)
     except InputError as raised:  # a packed or binary map file is no table either
         error = raised
     from genomc.linkage.read import is_map_file
 
     return None if is_map_file(path) else Verdict(path.name).refuse(error)
+
+
+def _check_manifest(path: Path) -> Verdict | None:
+    from genomc.tables import find_tables, has_columns
+
+    tables = find_tables(path, has_columns(["files", "file", "evidence"]))
+    if not tables:
+        return None
+    from genomc.batch.manifest import COLUMNS, read_manifest
+    from genomc.validation.study import _COLUMNS
+
+    validates = tables[0].column("donors") is not None
+    jobs = read_manifest(path, {}, _COLUMNS if validates else COLUMNS)
+    faults = [job.fault.removeprefix(f"{path.name}: ") for job in jobs if job.fault]
+    faults += [
+        f"case '{j.name}': there is no file {f.name}." for j in jobs for f in j.inputs if not f.is_file()
+    ]
+    if faults:
+        return Verdict(path.name).refuse(InputError(path.name, map(Problem, faults)))
+    kind = f"manifest for genomc {'validate' if validates else 'batch'}"
+    return Verdict(path.name, kind, [f"cases: {len(jobs):,}"])
 
 
 def _check_maps(paths: list[Path]) -> list[Verdict]:
@@ -89,7 +113,11 @@ def _show(verdicts: list[Verdict]) -> None:
     for verdict in verdicts:
         if count := len(verdict.faults):
             lines = [f"{verdict.faults[0]['file']}: {count} problem{'s' * (count > 1)}"]
-            lines += [(f"line {f['line']}: " if f["line"] else "") + f["message"] for f in verdict.faults]
+            lines += [
+                (f"line {f['line']}: " if f["line"] else "") + f["message"]
+                for f in verdict.faults[:_MOST_FAULTS]
+            ]
+            lines += [f"and {count - _MOST_FAULTS:,} more, which --json lists"] * (count > _MOST_FAULTS)
         else:
             lines = [f"{verdict.file}: {verdict.kind}", *verdict.read]
             lines += [f"Warning: {warning}" for warning in verdict.warnings[:MOST_SHOWN]]

@@ -136,11 +136,11 @@ def mixture_command(
 
         started = time.monotonic()
         if len(evidence) == 1 and evidence[0].is_dir():
+            run = mixture.reopen(evidence[0], references or ())
             if fixed := [f"--{name.replace('_', '-')}" for name in options]:
                 raise InputError(
                     ", ".join(fixed), "a saved run has this fixed. Start from the evidence instead."
                 )
-            run = mixture.reopen(evidence[0], references or ())
         else:
             reading = {name: options.pop(name) for name in _READING if name in options}
             options["contributors"] = _numbers(contributors)

@@ -168,6 +168,16 @@ def test_check_reports_on_every_file_even_after_a_fault(small, tmp_path):
     assert [fault["line"] for file in files for fault in file["faults"]] == [11, None]
 
 
+def test_check_reads_manifests(small, tmp_path):
+    write(tmp_path, "case,files,contributors\na,stain.csv,2\nb,absent.csv,2\nc,stain.csv,two\n", "cases.csv")
+    write(tmp_path, "files,references,donors\nstain.csv,people.csv,Ann\n", "study.csv")
+    cases, study = as_json("check cases.csv study.csv", 2)["files"]
+    assert re.match(
+        "line 4: contributors.*no file absent.csv", " ".join(f["message"] for f in cases["faults"])
+    )
+    assert study["kind"] == "manifest for genomc validate"
+
+
 def test_the_demo_includes_its_donor_and_not_the_stranger(tmp_path):
     donor, stranger = as_json(f"demo mixture --seed 2 --out '{tmp_path}'")["results"]
     assert donor["log10_lr"] > 6 and stranger["log10_lr"] < 0 and (tmp_path / "report.html").exists()

@@ -19,7 +19,8 @@ def summarise(result: MixtureResult, record: Mapping[str, Any], folder: Path | N
     lines += [*_case_lines(result), "", *_ratio_lines(result)]
     for test in record["non_donor_tests"]:
         once = f"{'at most' if test['mcse'] is None else 'about'} once in {_plain(-test['log10_chance'])}"
-        lines.append(f"A {test['population']} non-donor reaches the LR of {test['suspect']} {once}.")
+        where = f"In {test['population']}, {test['suspect']} has an LR of {_plain(test['log10_lr'])}"
+        lines.append(f"{where}, which a non-donor reaches {once}.")
     lines += ["", *_left_out_lines(result)]
     lines += [f"Note: {note}" for note in record["notes"][:_MOST_NOTES]]
     if len(record["notes"]) > _MOST_NOTES:
