@@ -72,10 +72,10 @@ def _check_manifest(path: Path) -> Verdict | None:
     if not tables:
         return None
     from genomc.batch.manifest import COLUMNS, read_manifest
-    from genomc.validation.study import _COLUMNS
+    from genomc.validation.study import VALIDATION_COLUMNS
 
     validates = tables[0].column("donors") is not None
-    jobs = read_manifest(path, {}, _COLUMNS if validates else COLUMNS)
+    jobs = read_manifest(path, {}, VALIDATION_COLUMNS if validates else COLUMNS)
     faults = [job.fault.removeprefix(f"{path.name}: ") for job in jobs if job.fault]
     faults += [
         f"case '{j.name}': there is no file {f.name}." for j in jobs for f in j.inputs if not f.is_file()

@@ -1,6 +1,7 @@
 """What a worker does with one case. Each command loads its own libraries, so a map never waits for torch."""
 
 import time
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,13 @@ if TYPE_CHECKING:
     from genomc.mixture.results import MixtureResult
 
 CASES = "cases"
+_WEIGHING = {
+    "precision": "precision",
+    "relative": "relative",
+    "non_contributor": "non_contributors",
+    "together": "joint",
+    "lower_bound": "lower_bound",
+}
 
 
 def run_case(job: Job, folder: Path) -> dict[str, Any]:
@@ -26,19 +34,19 @@ def weigh_mixture(options: dict[str, Any]) -> "MixtureResult":
     if "contributors" not in options:
         raise InputError("contributors", "the case has no number of contributors. Give it in that column.")
     fewest, most = options.pop("contributors")
-    weighing = {key: options.pop(key) for key in ("precision", "relative") if key in options}
+    weighing = {name: options.pop(column) for column, name in _WEIGHING.items() if column in options}
     suspects, limit, start = options.pop("suspect", None), options.get("max_time"), time.monotonic()
     run = mixture.deconvolve(options.pop("files"), contributors=range(fewest, most + 1), **options)
     left = None if limit is None else max(limit - (time.monotonic() - start), 0)
-    return run.likelihood_ratio(suspects, max_time=left, **weighing)
+    result = run.likelihood_ratio(suspects, max_time=left, **weighing)
+    return replace(result, question=replace(result.question, max_time=limit))
 
 
 def _run_mixture(options: dict[str, Any], out: Path) -> dict[str, Any]:
     from genomc import mixture
 
     result = weigh_mixture(options)
-    mixture.save_result(result, out, overwrite=True)
-    answer = result.to_dict()
+    answer = mixture.save_result(result, out, overwrite=True, case_name=out.name)
     keys = ("suspect", "hp", "hd", "population", "log10_lr", "mcse", "excluded")
     rows = [{key: row[key] for key in keys} for row in answer["results"]]
     return {key: answer[key] for key in ("converged", "max_rhat", "seed", "warnings")} | {"results": rows}

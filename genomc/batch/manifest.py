@@ -70,13 +70,13 @@ _BOTH = {"files": several(file), "precision": number, "max_time": number, "seed"
 COLUMNS: dict[str, dict[str, Parser]] = {
     "mixture": {
         **_BOTH,
-        **dict.fromkeys(("sample", "known", "suspect"), several(text)),
+        **dict.fromkeys(("sample", "known", "suspect", "non_contributor"), several(text)),
         **dict.fromkeys(("kit", "profile", "frequencies"), several(name_or_file)),
         **dict.fromkeys(("method", "relative", "device"), word),
         "contributors": whole_range,
         "references": several(file),
         "threshold": text,
-        "stutter_filtered": flag,
+        **dict.fromkeys(("stutter_filtered", "together", "lower_bound"), flag),
         "fst": number,
     },
     "map": {

@@ -76,7 +76,6 @@ class Stutter:
     variance: str  # a key of Profile.stutter_variances; kinds may share one
     floor: Share = 0.0
     max_ratio: Share = 1.0  # with expected parents: a taller peak is not this stutter
-    filter_factor: Annotated[float, Range(0, 100)] = 2.0
     filter_margin: Share = 0.03  # in a filtered file, peaks up to (ratio + this) × parent were removed
 
 

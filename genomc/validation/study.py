@@ -22,8 +22,9 @@ from genomc.tables import TableSource
 from genomc.validation import metrics
 
 MAIN, TOO_FEW, TOO_MANY = "main", "one too few", "one too many"
-_COLUMNS = {
-    "mixture": {key: parse for key, parse in COLUMNS["mixture"].items() if key not in ("relative", "seed")}
+_NOT_VALIDATED = ("relative", "together", "lower_bound", "seed")
+VALIDATION_COLUMNS = {
+    "mixture": {key: parse for key, parse in COLUMNS["mixture"].items() if key not in _NOT_VALIDATED}
     | {"donors": several(text), "pg": several(number)}
 }
 _LR_COLUMNS = {
@@ -167,7 +168,7 @@ def validate(
         key: [name_or_file(str(x), here) for x in as_list(named[key])] for key in named
     }
     defaults |= {"threshold": threshold, "method": method, "precision": precision, "max_time": max_time}
-    mains = [_main_trial(job) for job in read_manifest(manifest, defaults, _COLUMNS)]
+    mains = [_main_trial(job) for job in read_manifest(manifest, defaults, VALIDATION_COLUMNS)]
     sound = [trial for trial in mains if not trial.job.fault]
     trials = mains + [_again(trial, f"seed {n + 2}") for trial in sound[:repeated] for n in range(seeds - 1)]
     for trial in sound[:miscounted]:
