@@ -63,11 +63,14 @@ def test_a_saved_folder_holds_no_path_and_no_uninvolved_genotype(tutorial):
     for path in [*Path("run").iterdir(), *Path("hits").iterdir()]:
         assert str(Path.cwd().parent).encode() not in path.read_bytes()
     assert "other1" not in "".join(path.read_text() for path in Path("run").glob("*.json"))
-    assert re.findall(r"(\w+) <span[^>]*>\(typed\)", Path("run/report.html").read_text()) == [
+    assert re.findall(r"(\w+) <span[^>]*>\(typed\)", Path("run/report.html").read_text(encoding="utf-8")) == [
         "donor1",
         "donor2",
     ]
-    assert "(typed)" not in Path("hits/report.html").read_text() and not Path("hits/request.json").exists()
+    assert (
+        "(typed)" not in Path("hits/report.html").read_text(encoding="utf-8")
+        and not Path("hits/request.json").exists()
+    )
     largest, _ = read_references("stain/database_profiles.csv")
     truth = read_references("case/references.csv")[0]
     assert len(largest.genotypes) >= 10 and largest.genotypes.items() <= truth.genotypes.items()
@@ -129,10 +132,27 @@ def test_odd_references_and_frequencies_give_a_finite_lr_and_are_listed(small, t
     assert ("D3S1358", "Q") in [(entry["locus"], entry["allele"]) for entry in result["floored"]]
 
 
+def test_a_vanishing_lr_is_finite_and_a_lone_excluding_locus_is_named(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    genomc(
+        "simulate mixture --proportions 1 --template 9000 --replicates 2 --non-donors 1 --seed 1 --out case"
+    )
+    people = Path("case/references.csv")
+    people.write_text(re.sub("donor1,[^,]*", "donor1,9/10", people.read_text()))
+    options = "--sample mixture-1 --sample mixture-2 --contributors 1 --frequencies nist-caucasian --seed 1"
+    mistyped, stranger = as_json(
+        f"mixture case/evidence.csv --references {people.as_posix()} {options} --out run"
+    )["results"]
+    assert stranger["log10_lr"] < -310 and mistyped["discordant_loci"] == ["D3S1358"]
+    assert "The results at D3S1358 fit donor1 poorly" in Path("run/report.html").read_text(encoding="utf-8")
+
+
 def test_a_run_that_did_not_converge_says_so_first(small):
     result = genomc(f"{small} --references people.csv --max-time 0 --out run", 3)
     assert result.stdout.startswith("NOT CONVERGED")
-    assert re.search("</h1>\n<p[^>]*>The calculation did not converge", Path("run/report.html").read_text())
+    assert re.search(
+        "</h1>\n<p[^>]*>The calculation did not converge", Path("run/report.html").read_text(encoding="utf-8")
+    )
     assert "--overwrite" in genomc(f"{small} --out run", 2).stderr
 
 

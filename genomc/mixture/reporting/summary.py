@@ -62,7 +62,7 @@ def _case_lines(result: MixtureResult) -> Iterator[str]:
 def _ratio_lines(result: MixtureResult) -> Iterator[str]:
     rows = list(result.results)
     if not rows:
-        yield "No one was tested. Give --references for LRs, or --out to keep the genotypes and the run."
+        yield "No one was tested. LRs need --references with someone who is not a known contributor."
         return
     if not result.question.named:
         rows.sort(key=lambda row: -row.log10_lr)
