@@ -1,4 +1,4 @@
-"""CPU time and peak memory of the map readers, the screen and the saved run, at a usual size and ten times it.
+"""CPU time and peak memory of the map readers, the screen and the saved run, at two sizes.
 
     python benchmarks/map_io.py
 

@@ -91,14 +91,11 @@ def chromosome(group: LinkageGroup) -> Figure:
 def heat_maps(group: LinkageGroup) -> Figure:
     """The probability of each marker's place in the order, beside the two-point evidence."""
     count = len(group.map)
-    boxes = [
-        (0.95, 0.95, 2.7, 2.7),
-        (3.72, 0.95, 0.1, 2.7),
-        (4.65, 0.95, 2.7, 2.7),
-        (7.42, 0.95, 0.1, 1.25),
-        (7.42, 2.4, 0.1, 1.25),
-    ]
-    figure, (ranks, rank_key, pairs, theta_key, lod_key) = _panels(4.0, boxes)
+    names = [_short(row.marker, 12) for row in group.map] if count <= 20 else []
+    foot = max(0.5, 0.15 + 0.07 * max(map(len, names), default=0))
+    squares = [(0.95, foot, 2.7, 2.7), (4.65, foot, 2.7, 2.7)]
+    keys = [(3.72, foot, 0.1, 2.7), (7.42, foot, 0.1, 1.25), (7.42, foot + 1.45, 0.1, 1.25)]
+    figure, (ranks, pairs, rank_key, theta_key, lod_key) = _panels(foot + 3.0, squares + keys)
     extent = (0.5, count + 0.5, count + 0.5, 0.5)
     step = 1 + (count - 1) // _MOST_CELLS
     starts = np.arange(0, count, step)
@@ -130,8 +127,7 @@ def heat_maps(group: LinkageGroup) -> Figure:
     pairs.set_title("Two-point recombination and LOD", fontsize=9)
     ranks.xaxis.set_major_locator(MaxNLocator(integer=True))
     ranks.set_xlabel("Place")
-    if count <= 20:
-        names = [_short(row.marker, 12) for row in group.map]
+    if names:
         ranks.set_yticks(range(1, count + 1), names)
         pairs.set_xticks(range(1, count + 1), names, rotation=90)
         pairs.set_yticks([])

@@ -65,7 +65,9 @@ def _section(result: MapResult, name: str, group: LinkageGroup, *, drawn: bool) 
         "name": name,
         "group": group,
         "rows": rows,
-        "orders": group.orders[:8] if 2 < count <= FEW_MARKERS else (),
+        "orders": [order for order in group.orders[:8] if order.probability >= 0.0005]
+        if 2 < count <= FEW_MARKERS
+        else (),
         "bins": group.map[-1].bin,
         "chromosome": figure_uri(figures.chromosome(group), vector=vector) if drawn and count > 2 else None,
         "heat_maps": figure_uri(figures.heat_maps(group), vector=False) if drawn and count > 3 else None,

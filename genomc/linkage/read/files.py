@@ -75,7 +75,10 @@ def kind_of(path: Path) -> Kind:
     head = [tokens for _, tokens in islice(token_lines(path), 5)]
     if not head:
         raise InputError(path.name, "the file is empty. Export it again.")
-    if find_tables(path, is_pedigree_header):
+    described = any(
+        path.with_suffix(suffix).is_file() for suffix in (".dat", ".map") if suffix != path.suffix
+    )
+    if not described and find_tables(path, is_pedigree_header):
         return Kind.TABLE
     if path.suffix.lower() in _PEDIGREE_SUFFIXES:
         return Kind.PEDIGREE
@@ -90,7 +93,8 @@ def kind_of(path: Path) -> Kind:
         return Kind.PARAMETERS
     if path.suffix.lower() in _COMPANIONS[Kind.PARAMETERS] and "ped" not in path.stem.lower():
         return Kind.PARAMETERS
-    return Kind.PEDIGREE if len(head[0]) >= 7 and whole_number(head[0][4]) is not None else Kind.TABLE
+    numbered = all(len(tokens) >= 7 and whole_number(tokens[4]) is not None for tokens in head)
+    return Kind.PEDIGREE if numbered else Kind.TABLE
 
 
 def stem_of(path: Path) -> str:

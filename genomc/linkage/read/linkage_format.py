@@ -14,7 +14,7 @@ from genomc.linkage.dataset import Dataset
 from genomc.linkage.limits import check_size
 from genomc.linkage.read.calls import AlleleCodes, assemble, index_alleles
 from genomc.linkage.read.people import PersonRow, build_pedigree, standard_row
-from genomc.linkage.read.text import fault, numbered_lines, token_lines, whole_number
+from genomc.linkage.read.text import count_lines, fault, numbered_lines, person_lines, whole_number
 from genomc.linkage.wording import counted
 from genomc.tables import parse_number
 
@@ -79,6 +79,7 @@ def read_linkage(pedigree: Path, parameters: Path) -> Dataset:
     markers = [
         (locus, start) for locus, start in zip(loci, starts, strict=False) if locus.kind == _NUMBERED_ALLELES
     ]
+    check_size(pedigree.name, markers=len(markers), people=count_lines(pedigree))
     wanted = np.array([start + side for _, start in markers for side in range(2)], dtype=np.intp)
     first = _POST_COLUMNS if _is_post_makeped(pedigree, columns) else _PRE_COLUMNS
 
@@ -86,7 +87,7 @@ def read_linkage(pedigree: Path, parameters: Path) -> Dataset:
     problems: list[Problem] = []
     rows: list[PersonRow] = []
     calls, probands = [], []
-    for line, tokens in token_lines(pedigree):
+    for line, tokens in person_lines(pedigree):
         # Free text may follow the genotypes, after SLINK's availability code if there is one.
         rest = [parse_number(token) for token in tokens[first + columns :][:2]]
         if len(tokens) < first + columns or (rest and None not in rest):
@@ -101,7 +102,6 @@ def read_linkage(pedigree: Path, parameters: Path) -> Dataset:
             tokens = tokens[:first] + ["0"] * columns
         sex, proband = tokens[7:9] if first == _POST_COLUMNS else (tokens[4], "0")
         rows.append(standard_row(line, [*tokens[:4], sex], problems))
-        check_size(pedigree.name, markers=len(markers), people=len(rows))
         probands.append(whole_number(proband) or 0)
         calls.append(codes.encode(tokens[first : first + columns])[wanted])
 
@@ -207,7 +207,7 @@ def _is_post_makeped(path: Path, columns: int) -> bool:
     row is reported as such."""
     wide = narrow = 0
     pointers, children = [], set()
-    for _, (_, tokens) in zip(range(500), token_lines(path), strict=False):
+    for _, (_, tokens) in zip(range(50), person_lines(path), strict=False):
         if (
             len(tokens) >= _POST_COLUMNS + columns
             and parse_number(tokens[_POST_COLUMNS + columns - 1]) is not None
@@ -217,7 +217,9 @@ def _is_post_makeped(path: Path, columns: int) -> bool:
             children |= {(tokens[0], parent, tokens[1]) for parent in tokens[2:4]}
         else:
             narrow += 1
-    return wide > narrow and 2 * sum(p[2] == "0" or p in children for p in pointers) > len(pointers)
+    listed = {(family, person) for family, person, _ in pointers}
+    sound = [p[2] == "0" or p in children for p in pointers if p[2] == "0" or (p[0], p[2]) in listed]
+    return wide > narrow and 2 * sum(sound) >= len(sound)
 
 
 def _undeclared_alleles(

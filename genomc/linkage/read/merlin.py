@@ -8,18 +8,19 @@ from genomc.linkage.dataset import Dataset
 from genomc.linkage.limits import check_size
 from genomc.linkage.read.calls import AlleleCodes, assemble, index_alleles
 from genomc.linkage.read.people import PersonRow, build_pedigree, standard_row
-from genomc.linkage.read.text import fault, token_lines, whole_number
+from genomc.linkage.read.text import count_lines, fault, person_lines, token_lines, whole_number
 from genomc.linkage.wording import counted, listed
 from genomc.tables import parse_number
 
 
 def read_merlin(pedigree: Path, data: Path, frequencies: Path | None) -> Dataset:
     names, wanted, columns, others = _read_columns(data)
+    check_size(pedigree.name, markers=len(names), people=count_lines(pedigree))
     codes = AlleleCodes()
     problems: list[Problem] = []
     rows: list[PersonRow] = []
     calls = []
-    for line, tokens in token_lines(pedigree):
+    for line, tokens in person_lines(pedigree):
         if [token.casefold() for token in tokens] == ["end"]:
             break
         fields = split_slashes(tokens[5:])
@@ -31,7 +32,6 @@ def read_merlin(pedigree: Path, data: Path, frequencies: Path | None) -> Dataset
             problems.append(Problem(f"{message} Write 0 0 for a missing genotype.", line))
         if len(tokens) >= 5:
             rows.append(standard_row(line, tokens[:5], problems))
-        check_size(pedigree.name, markers=len(names), people=len(rows))
         if not problems:
             calls.append(codes.encode(map(fields.__getitem__, wanted)))
     people = build_pedigree(pedigree.name, rows, problems)

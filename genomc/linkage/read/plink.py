@@ -14,7 +14,7 @@ from genomc.linkage.read.calls import AlleleCodes, assemble, index_alleles
 from genomc.linkage.read.merlin import split_slashes
 from genomc.linkage.read.people import People, PersonRow, build_pedigree, standard_row
 from genomc.linkage.read.positions import locate
-from genomc.linkage.read.text import token_lines
+from genomc.linkage.read.text import count_lines, person_lines, token_lines
 from genomc.tables import parse_number
 
 _BED_MAGIC = b"\x6c\x1b\x01"
@@ -26,11 +26,12 @@ _BED_CALLS = np.array([[0, 0], [MISSING, MISSING], [0, 1], [1, 1]], dtype=np.int
 
 def read_ped(pedigree: Path, positions: Path) -> Dataset:
     located = _read_variants(positions, (3, 4))
+    check_size(pedigree.name, markers=len(located), people=count_lines(pedigree))
     codes = AlleleCodes()
     problems: list[Problem] = []
     rows: list[PersonRow] = []
     calls = []
-    for line, tokens in token_lines(pedigree):
+    for line, tokens in person_lines(pedigree):
         alleles = split_slashes(tokens[6:])
         if len(alleles) == len(located) and set(map(len, alleles)) == {2}:
             alleles = list("".join(alleles))
@@ -42,7 +43,6 @@ def read_ped(pedigree: Path, positions: Path) -> Dataset:
             problems.append(Problem(message, line))
         if len(tokens) >= 5:
             rows.append(standard_row(line, tokens[:5], problems))
-        check_size(pedigree.name, markers=len(located), people=len(rows))
         calls.append(codes.encode(alleles))
     people = _people(pedigree, rows, problems)
     found, genotypes, _ = index_alleles(
@@ -80,7 +80,7 @@ def read_bed(bed: Path, variants: Path, samples: Path) -> Dataset:
 def read_fam(path: Path, problems: list[Problem]) -> list[PersonRow]:
     """The first five columns of a `.fam` or `.ped` file."""
     rows = []
-    for line, tokens in token_lines(path):
+    for line, tokens in person_lines(path):
         if len(tokens) < 5:
             problems.append(Problem("expected family, id, sire, dam and sex.", line))
         else:

@@ -25,17 +25,15 @@ _SHARE_PRIOR = np.array([0.95, 0.005, 0.005, 0.005, 0.005, 0.005, 0.005, 0.02])
 
 def settle_sex_linkage(dataset: Dataset, *, declared: bool) -> Dataset:
     """Flag the X-linked markers, and write each male there as a homozygote."""
-    said = np.array([declared or marker.x_linked for marker in dataset.markers], dtype=bool)
     dataset, with_dummy = _remove_dummy(dataset)
-    evidence = _log_bayes_factor(dataset)
+    if not declared and not with_dummy.any():
+        dataset = _set_aside_unmappable(dataset)
+        with_dummy = np.zeros(len(dataset.markers), dtype=bool)
+    said = np.array([declared or marker.x_linked for marker in dataset.markers], dtype=bool)
+    evidence = _log_bayes_factor(dataset, MALE)
     # In a file that writes a dummy allele, a marker without it is diploid in males.
     diploid = said & ~with_dummy & (with_dummy.any() | (evidence < np.log(0.01)))
-    found = np.zeros_like(said)
-    if not with_dummy.any() and not dataset.certain.any():
-        chromosomes = np.array([marker.chromosome or "" for marker in dataset.markers])
-        for members in _groups(chromosomes):
-            found[members] = _looks_x_linked(evidence[members])
-    on_x = (said & ~diploid) | with_dummy | found
+    on_x = with_dummy if with_dummy.any() else (said & ~diploid) | _looks_sex_linked(dataset, evidence)
 
     notes, findings = list(dataset.notes), list(dataset.findings)
     if names := tuple(compress(dataset.names, on_x & ~said)):
@@ -60,30 +58,66 @@ def settle_sex_linkage(dataset: Dataset, *, declared: bool) -> Dataset:
     return _make_males_hemizygous(dataset, np.flatnonzero(on_x)) if on_x.any() else dataset
 
 
-def _groups(labels: NDArray[np.str_]) -> list[NDArray[np.intp]]:
-    order = np.argsort(labels, kind="stable")
-    return np.split(order, np.flatnonzero(labels[order][1:] != labels[order][:-1]) + 1)
+def _set_aside_unmappable(dataset: Dataset) -> Dataset:
+    """Sex-linked markers that the user must first declare or recode."""
+    checks = [
+        (FEMALE, "Z", "To map them, give them alone, with the sexes and the sire and dam columns swapped.")
+    ]
+    if dataset.certain.any():
+        checks.append((MALE, "X", "To map them, write X as their chromosome."))
+    for single, chromosome, remedy in checks:
+        undeclared = np.array([not marker.x_linked for marker in dataset.markers], dtype=bool)
+        found = undeclared & _looks_sex_linked(dataset, _log_bayes_factor(dataset, single))
+        if names := tuple(compress(dataset.names, found)):
+            message = (
+                f"Left out {counted(len(names), 'marker')} that look {chromosome}-linked: {listed(names)}. "
+                f"{remedy}"
+            )
+            dataset = dataset.set_aside(found, f"looks {chromosome}-linked")
+            dataset = dataset.with_findings(Finding(f"{chromosome}-linked", message, markers=names))
+    return dataset
 
 
-def _log_bayes_factor(dataset: Dataset) -> NDArray[np.float64]:
-    """For each marker, X-linked against autosomal, from how often each sex is heterozygous.
+def _log_bayes_factor(dataset: Dataset, single: int) -> NDArray[np.float64]:
+    """For each marker, the evidence that the sex `single` has one copy, from how often each is heterozygous.
 
-    At an autosomal marker the sexes share one unknown rate; on the X only an error makes a male heterozygous.
+    At an autosomal marker the sexes share one unknown rate; with one copy, only an error is heterozygous.
     """
-    counts = []
-    for sex in (MALE, FEMALE):
-        calls = dataset.genotypes[:, (dataset.pedigree.sex == sex) & ~dataset.certain]
+    pedigree = dataset.pedigree
+
+    def count(people: NDArray[np.bool_]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        calls = dataset.genotypes[:, people & ~dataset.certain]
         mixed = heterozygous(calls).sum(axis=1)
-        counts += [mixed, (calls[..., 0] != MISSING).sum(axis=1) - mixed]
-    male_het, male_hom, female_het, female_hom = counts
-    males = male_het * np.log(_MISTYPED_AS_HETEROZYGOTE) + male_hom * np.log1p(-_MISTYPED_AS_HETEROZYGOTE)
-    x_linked = males + betaln(1 + female_het, 1 + female_hom)
-    evidence = x_linked - betaln(1 + male_het + female_het, 1 + male_hom + female_hom)
-    # A marker at which hardly anyone is heterozygous says nothing, whatever the priors make of it.
-    return np.where(female_het > 0.1 * (female_het + female_hom), evidence, np.minimum(evidence, 0))
+        return mixed, (calls[..., 0] != MISSING).sum(axis=1) - mixed
+
+    (het, hom), (other_het, other_hom) = (
+        count(pedigree.sex == single),
+        count(pedigree.sex == MALE + FEMALE - single),
+    )
+    one_copy = het * np.log(_MISTYPED_AS_HETEROZYGOTE) + hom * np.log1p(-_MISTYPED_AS_HETEROZYGOTE)
+    evidence = (
+        one_copy + betaln(1 + other_het, 1 + other_hom) - betaln(1 + het + other_het, 1 + hom + other_hom)
+    )
+    # A marker at which hardly anyone is heterozygous says nothing. Nor does one in a sire who is: next to
+    # the sex-determining locus, his sons get one of his alleles and his daughters the other.
+    parent_het, parent_hom = count(
+        (pedigree.sex == single) & np.isin(np.arange(len(pedigree)), pedigree.parents)
+    )
+    telling = (other_het > 0.1 * (other_het + other_hom)) & (parent_het <= parent_hom)
+    return np.where(telling, evidence, np.minimum(evidence, 0))
 
 
-def _looks_x_linked(evidence: NDArray[np.float64]) -> NDArray[np.bool_]:
+def _looks_sex_linked(dataset: Dataset, evidence: NDArray[np.float64]) -> NDArray[np.bool_]:
+    chromosomes = np.array([marker.chromosome or "" for marker in dataset.markers])
+    order = np.argsort(chromosomes, kind="stable")
+    found = np.zeros(order.size, dtype=bool)
+    for members in np.split(order, np.flatnonzero(chromosomes[order][1:] != chromosomes[order][:-1]) + 1):
+        if evidence[members].max(initial=0) > 0:
+            found[members] = _pool_evidence(evidence[members])
+    return found
+
+
+def _pool_evidence(evidence: NDArray[np.float64]) -> NDArray[np.bool_]:
     """Markers borrow strength: where most are X-linked, a weakly typed one probably is too."""
     with np.errstate(divide="ignore"):
         x_linked = np.log(_SHARES)[:, None] + evidence

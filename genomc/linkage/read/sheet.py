@@ -109,13 +109,8 @@ def _split(table: Table, labels: Sequence[int], *, people_in_rows: bool = True) 
         for column in labels:
             cells[column] = ""
         coded.append(np.fromiter(map(codes.__getitem__, cells), dtype=np.int32)[others])
-        # A marker may take two columns.
-        across, down = (others.size + 1) // 2, len(leading)
-        check_size(
-            table.name,
-            markers=across if people_in_rows else down,
-            people=down if people_in_rows else others.size,
-        )
+        markers, people = (others.size, len(leading))[:: 1 if people_in_rows else -1]
+        check_size(table.name, markers=markers, people=people)
     if not leading:
         raise InputError(table.name, "there are no rows under the header.")
     grid = np.array(coded)

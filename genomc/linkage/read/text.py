@@ -2,10 +2,11 @@
 
 import re
 from collections.abc import Iterator
+from itertools import islice
 from pathlib import Path
 
 from genomc.errors import InputError, Problem
-from genomc.linkage.limits import MAX_TEXT_BYTES
+from genomc.linkage.limits import MAX_PEOPLE, MAX_TEXT_BYTES
 from genomc.tables import open_text
 
 
@@ -31,6 +32,18 @@ def token_lines(path: Path) -> Iterator[tuple[int, list[str]]]:
             tokens = re.sub("[;,]" if ";" not in line else ";", " ", line).split()
         if tokens and not tokens[0].startswith("#"):
             yield number, tokens
+
+
+def person_lines(path: Path) -> Iterator[tuple[int, list[str]]]:
+    """The rows of a pedigree file, without the row of column names that some users put on top."""
+    for number, (line, tokens) in enumerate(token_lines(path)):
+        if number or "".join(tokens[4:5]).casefold() not in ("sex", "gender"):
+            yield line, tokens
+
+
+def count_lines(path: Path) -> int:
+    """Far quicker than parsing them, so a file with too many people is refused at once."""
+    return sum(1 for _ in islice(numbered_lines(path), MAX_PEOPLE + 1))
 
 
 def whole_number(token: str) -> int | None:

@@ -137,6 +137,21 @@ def test_x_linked_markers_are_found_among_autosomal_ones(tmp_path):
     assert named(declared, "pseudoautosomal") == [set(dataset.names[:6])]
 
 
+def test_z_linked_markers_are_not_mapped_as_autosomal(tmp_path):
+    dataset = unflagged(simulated("8-M", x_linked=True).dataset)
+    pedigree = dataset.pedigree
+    birds = replace(pedigree, sire=pedigree.dam, dam=pedigree.sire, sex=3 - pedigree.sex)
+    write_linkage(replace(dataset, pedigree=birds), tmp_path / "z")
+    assert dict(read_dataset(tmp_path / "z.pre").unplaced) == dict.fromkeys(dataset.names, "looks Z-linked")
+
+
+def test_a_marker_beside_the_sex_determining_locus_is_not_x_linked(tmp_path):
+    children = [f"c{n},a,b,{'M,A/A' if n % 2 else 'F,A/G'}" for n in range(80)]
+    rows = ["id,sire,dam,sex,M1", "a,,,M,A/G", "b,,,F,A/A", *children]
+    dataset = read_dataset(write(tmp_path, "fish.csv", "\n".join(rows)))
+    assert (dataset.markers[0].x_linked, dataset.findings) == (False, ())
+
+
 @pytest.mark.parametrize("dummy", ["999", "77"])
 def test_a_dummy_allele_in_males_is_removed(tmp_path, dummy):
     dataset = simulated("8-M", x_linked=True).dataset

@@ -50,7 +50,9 @@ MERLIN = {
 }
 
 
-@pytest.mark.parametrize(("name", "text"), [("fam.pre", PRE), ("fam.ped", PRE), ("fam.ped", POST)])
+@pytest.mark.parametrize(
+    ("name", "text"), [("fam.pre", PRE), ("fam.ped", "FID IID PAT MAT SEX" + PRE), ("fam.ped", POST)]
+)
 def test_linkage(tmp_path, name, text):
     pedigree, parameters = write(tmp_path, name, text), write(tmp_path, "fam.dat", DAT)
     for given in ([pedigree], [parameters], [parameters, pedigree]):
