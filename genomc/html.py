@@ -30,7 +30,7 @@ def figure_uri(figure: "Figure", *, vector: bool = True) -> str:
     from matplotlib.text import Text
 
     for text in figure.findobj(Text):
-        if "\\mathdefault" not in text.get_text():
+        if "$" in text.get_text() and "\\mathdefault" not in text.get_text():
             text.set_parse_math(False)  # a dollar sign in a user's label is not TeX
     buffer = io.BytesIO()
     with rc_context({"svg.hashsalt": "genomc", "svg.fonttype": "none"}):

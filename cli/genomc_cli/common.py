@@ -57,5 +57,13 @@ def show_progress() -> Iterator[Callable[["Progress | str"], None]]:
     from rich.console import Console
     from rich.text import Text
 
-    with Console(stderr=True).status("Starting") as status:
-        yield lambda progress: status.update(Text(str(progress)))
+    console = Console(stderr=True)
+
+    def show(progress: "Progress | str") -> None:
+        # A log needs no progress, but it does need the reason for a long silence.
+        if not console.is_terminal and str(progress).startswith("Compiling"):
+            typer.echo(str(progress), err=True)
+        status.update(Text(str(progress)))
+
+    with console.status("Starting") as status:
+        yield show

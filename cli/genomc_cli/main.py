@@ -1,5 +1,7 @@
 """The `genomc` command. Each subcommand imports its library late, so that `--help` loads none."""
 
+import io
+import sys
 from typing import Annotated
 
 import typer
@@ -53,3 +55,5 @@ def main(
     ] = False,
 ) -> None:
     """Likelihood ratios for DNA mixtures, and marker maps from pedigrees."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a redirected Windows stream lacks most letters

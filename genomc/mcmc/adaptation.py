@@ -40,16 +40,20 @@ class Transition:
             torch.as_tensor(array, device=device) for array in tuning
         )
 
-    def step(self, points: Points, step_size: Floats, rng: Generator) -> tuple[Points, HMCInfo]:
+    def trajectory(self, points: Points, step_size: Floats, rng: Generator) -> tuple[Points, HMCInfo]:
         steps = min(max(int(TRAJECTORY / np.median(step_size) + rng.random()), 1), MOST_STEPS)
         # Jitter breaks periodic orbits, and its short steps free a chain from a narrow neck.
         jittered = torch.as_tensor(step_size * rng.uniform(0.7, 1.3, len(step_size)), device=self._device)
-        points, info = hmc_step(points, self._target, self._scale, jittered, steps, rng)
+        return hmc_step(points, self._target, self._scale, jittered, steps, rng)
+
+    def relabel(self, points: Points, rng: Generator) -> Points:
+        return mirror_step(points, self._target, self._mirrors, rng) if len(self._mirrors) else points
+
+    def step(self, points: Points, step_size: Floats, rng: Generator) -> tuple[Points, HMCInfo]:
+        points, info = self.trajectory(points, step_size, rng)
         if len(self._modes) > 1:
             points = jump_step(points, self._target, self._scale, self._modes, rng)
-        if len(self._mirrors) and rng.random() < MIRROR_RATE:
-            points = mirror_step(points, self._target, self._mirrors, rng)
-        return points, info
+        return self.relabel(points, rng) if rng.random() < MIRROR_RATE else points, info
 
 
 def climb(target: Target, position: Tensor, steps: int = CLIMB_STEPS) -> Points:
@@ -79,7 +83,11 @@ def warm_up(
     for index, length in enumerate((*WINDOWS, FINAL_WINDOW)):
         transition, step_size, history = Transition(target, tuning, device), tuning.step_size, []
         for iteration in range(length):
-            points, info = transition.step(points, step_size, rng)
+            # A window measures each mode from the chains in it, so they stay there while it looks.
+            if iteration < length // 4:
+                points = transition.relabel(points, rng)
+            move = transition.step if index == len(WINDOWS) else transition.trajectory
+            points, info = move(points, step_size, rng)
             if time.monotonic() > deadline:
                 return points, tuning
             miss = _host(info.acceptance) - TARGET_ACCEPTANCE

@@ -6,11 +6,13 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from genomc.errors import InputError
+from genomc.mixture.alleles import Allele
 from genomc.mixture.case import Case, LeftOut, Reference
 from genomc.mixture.loci import Lane, Locus
 from genomc.mixture.settings import MOST_CONTRIBUTORS
 
-UNBELIEVABLE_DROP_IN = 3e-5  # a locus
+UNBELIEVABLE = math.log(1000)  # the odds against a whole profile's tall peaks being drop-in
+TALL = 0.1  # a peak counts only if fewer drop-ins than this are as tall
 STUTTER_ALLOWANCE = 3.0  # times the expected stutter
 
 
@@ -50,30 +52,46 @@ def without_loci_untyped_in(case: Case, known: Sequence[Reference]) -> Case:
 
 
 def minimum_contributors(case: Case, loci: Sequence[Locus], known: Sequence[Reference]) -> Minimum:
-    """From the peaks that are too tall for stutter and drop-in."""
-    fewest = Minimum(max(len(known), 1), loci[0].name, ())
-    for locus in loci:
-        carried = {allele for person in known for allele in person.genotypes[locus.name]}
-        certain = set()
-        for lane in locus.lanes:
-            peaks, tallest = lane.typed.peaks, _tallest_drop_in(lane)
-            sources = lane.stutter_sources(list(peaks))
-            for allele, height in peaks.items():
-                stutter = sum(source.ratio * peaks[source.parent] for source in sources.get(allele, ()))
-                if allele not in carried and height > tallest + STUTTER_ALLOWANCE * stutter:
-                    certain.add(allele)
-        third = any(len(person.genotypes.get(locus.name, ())) > 2 for person in case.references.values())
-        needed = len(known) + math.ceil((len(certain) - third) / 2)
-        if needed > fewest.contributors:
-            fewest = Minimum(needed, locus.name, tuple(map(str, sorted(certain))))
-    return fewest
+    """The fewest people whose alleles leave no more to stutter and drop-in than can be believed."""
+    tall = {locus.name: _tall_peaks(case, locus, known) for locus in loci}
+    fewest, unknowns = Minimum(max(len(known), 1), "", ()), int(not known)
+    while True:
+        # Each locus is forgiven the surprise that the worst of so many would give by chance.
+        surprise = {
+            name: max(sum(sorted(peaks.values(), reverse=True)[2 * unknowns :]) - math.log(len(loci)), 0)
+            for name, peaks in tall.items()
+        }
+        if sum(surprise.values()) < UNBELIEVABLE:
+            return fewest
+        worst, unknowns = max(surprise, key=surprise.__getitem__), unknowns + 1
+        fewest = Minimum(len(known) + unknowns, worst, tuple(map(str, sorted(tall[worst]))))
 
 
-def _tallest_drop_in(lane: Lane) -> float:
+def _tall_peaks(case: Case, locus: Locus, known: Sequence[Reference]) -> dict[Allele, float]:
+    """The peaks that no known contributor explains, each with −ln of the chance of a drop-in so tall."""
+    carried = {allele for person in known for allele in person.genotypes[locus.name]}
+    surprise: dict[Allele, float] = {}
+    for lane in locus.lanes:
+        peaks = lane.typed.peaks
+        sources = lane.stutter_sources(list(peaks))
+        for allele in peaks.keys() - carried:
+            stutter = sum(source.ratio * peaks[source.parent] for source in sources.get(allele, ()))
+            rarity = _rarity(lane, peaks[allele] - STUTTER_ALLOWANCE * stutter)
+            if rarity > -math.log(TALL):
+                rate = max(lane.replicate.profile.drop_in.rate, 1e-300)
+                surprise[allele] = max(surprise.get(allele, 0), rarity - math.log(rate))
+    if surprise and any(len(person.genotypes.get(locus.name, ())) > 2 for person in case.references.values()):
+        del surprise[min(surprise, key=surprise.__getitem__)]  # someone in this case has a third allele here
+    return surprise
+
+
+def _rarity(lane: Lane, height: float) -> float:
+    """−ln of the share of drop-ins that are taller."""
     drop_in, threshold = lane.replicate.profile.drop_in, lane.typed.threshold
-    rarity = math.log(max(drop_in.rate / UNBELIEVABLE_DROP_IN, 1))
-    excess = rarity if drop_in.tail is None else drop_in.tail * math.expm1(min(rarity / drop_in.tail, 50))
-    return drop_in.cap * threshold if drop_in.cap else threshold + excess / drop_in.decay
+    if drop_in.cap:
+        return math.inf if height > drop_in.cap * threshold else 0.0
+    excess = max(height - threshold, 0) * drop_in.decay
+    return excess if drop_in.tail is None else drop_in.tail * math.log1p(excess / drop_in.tail)
 
 
 def numbers_to_try(contributors: int | Sequence[int], known: int) -> list[int]:

@@ -158,10 +158,9 @@ class Deconvolution:
             results, runs = answer(bases, question, precision, control)
         max_rhat, converged, divergences = _diagnosis(runs)
         warnings = [*self.case.warnings, *self.warnings]
-        if divergences:
-            warnings.append(
-                f"{divergences} of {sum(r.theta[..., 0].size for r in runs):,} trajectories diverged."
-            )
+        total = sum(run.record.trace.divergent.size for run in runs)
+        if divergences > total * DIVERGENT_SHARE / 4 or (divergences and not converged):
+            warnings.append(f"{divergences} of {total:,} trajectories diverged.")
         imprecise = [result.suspect for result in results if not result.precise]
         if imprecise:
             warnings.append(f"The LR has not reached the precision {precision} for: {', '.join(imprecise)}.")

@@ -77,6 +77,10 @@ class FactorisedLikelihood:
 
         return torch.cat([*values, q.factors], 1), q, pull_back
 
+    def rest(self, theta: Tensor) -> Tensor:
+        """The term that an evaluator leaves out."""
+        return self._dropout(theta.to(self._backend.dtype)).rest
+
     def prior_table(self, queries: Sequence[Query]) -> Tensor:
         """The log prior (pattern, allele, 1) under one query for each locus."""
         prior = np.zeros((3**self.scene.unknowns, len(self.column), 1))

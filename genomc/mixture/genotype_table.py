@@ -139,8 +139,7 @@ class GenotypeTable:
             self._log_mean(self.as_contributor, codes) - self._log_mean(self._as_bystander, codes)
         ) / math.log(10)
 
-    def rank(self, database: "Database", top: int) -> NDArray[np.int64]:
-        """The rows of the database with the highest LRs, best first."""
+    def encode(self, database: "Database") -> Codes:
         codes = np.full((len(database.names), len(self.model.loci)), len(self._rows))
         for index, locus in enumerate(self.model.loci):
             if locus.name in database.codes:
@@ -149,6 +148,11 @@ class GenotypeTable:
                 )
                 rows = [self._row_of.get((index, genotype), len(self._rows)) for genotype in genotypes]
                 codes[:, index] = np.array([*rows, len(self._rows)])[database.codes[locus.name]]
+        return codes
+
+    def rank(self, database: "Database", top: int) -> NDArray[np.int64]:
+        """The rows of the database with the highest LRs, best first."""
+        codes = self.encode(database)
         rough = self._log_mean(self.as_contributor, codes, SCREENING_DRAWS)
         shortlist = np.argsort(-rough, kind="stable")[: max(SHORTLIST, 10 * top)]
         return shortlist[np.argsort(-self.log10_lrs(codes[shortlist]), kind="stable")[:top]]

@@ -86,7 +86,7 @@ class MixtureModel:
 
     def over_draws(self, function: Callable[[Tensor], Tensor], draws: Floats) -> Floats:
         """Apply a function with draws on its last axis to (draw, ...), a batch at a time."""
-        width = 64 if self.listed else self.width(self.unknowns, elements=400_000)
+        width = 64 if self.listed else self._width(self.unknowns)
 
         def work(part: Tensor) -> Tensor:
             with torch.no_grad():
@@ -99,12 +99,23 @@ class MixtureModel:
         """The size of the table of peak densities for one chain."""
         return 3**unknowns * sum((locus.q + 1) * len(locus.lanes) for locus in self.loci)
 
-    def width(self, unknowns: int, elements: int) -> int:
-        """How many chains go in one batch: on a CPU, as many as keep a table near so many elements."""
+    def batches(self, unknowns: int) -> tuple[int, int]:
+        """How many chains run, and how many of them go through the likelihood at once."""
+        rows = self.rows(unknowns)
         if self.backend.device != "cpu":
-            room = torch.cuda.get_device_properties().total_memory / 8
-            return int(2 ** np.clip(np.floor(np.log2(room / self._bytes_a_chain(unknowns))), 0, 8))
-        return int(2 ** np.clip(np.round(np.log2(elements / self.rows(unknowns))), 1, 7))
+            width = self._width(unknowns)
+            return max(min(width, 64), 8), width
+        # A small table costs mostly its calls, so chains come almost free; a large one is split for two cores.
+        if self.listed or rows < 6000:
+            return 16, 16
+        return (16, 8) if rows < 20_000 else (8, 4) if rows < 80_000 else (8, 2)
+
+    def _width(self, unknowns: int) -> int:
+        """How many draws fill the cache, or an eighth of a GPU's memory."""
+        if self.backend.device == "cpu":
+            return int(2 ** np.clip(np.round(np.log2(300_000 / self.rows(unknowns))), 1, 7))
+        room = torch.cuda.get_device_properties().total_memory / 8
+        return int(2 ** np.clip(np.floor(np.log2(room / self._bytes_a_chain(unknowns))), 0, 8))
 
     def _bytes_a_chain(self, unknowns: int) -> int:
         return 400 * self.rows(unknowns)

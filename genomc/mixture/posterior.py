@@ -19,6 +19,7 @@ from genomc.mixture.target import MixtureTarget
 
 FIRST_DRAWS = 120  # a chain
 MOST_DRAWS = 12_000
+CHECKPOINT_INTERVAL = 3.0  # seconds
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,9 @@ class Control:
     def checkpoint(self, name: str) -> mcmc.Checkpoint | None:
         if self.checkpoints is None:
             return None
-        return mcmc.Checkpoint(self.checkpoints / f"{name}.npz", self.fingerprint, self.resume)
+        return mcmc.Checkpoint(
+            self.checkpoints / f"{name}.npz", self.fingerprint, self.resume, CHECKPOINT_INTERVAL
+        )
 
     def seed(self, wanted: int | None) -> int:
         """The seed asked for, or that of the run being resumed, or a new one."""

@@ -37,8 +37,7 @@ class MixtureTarget:
         self.prior = Prior(model.parameters, self.first_free, model.backend.device)
         named = repr((model.parameters.contributors, hypothesis)).encode()
         self.key = int(hashlib.sha256(named).hexdigest()[:12], 16)
-        self._width = 16 if model.listed else model.width(unknowns, elements=70_000)
-        self.chains = max(self._width if model.backend.device != "cpu" else min(self._width, 16), 8)
+        self.chains, self._width = model.batches(unknowns)
 
     def rng(self, *purpose: int) -> Generator:
         return np.random.default_rng([self.model.settings.seed or 0, self.key, *purpose])

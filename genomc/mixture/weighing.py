@@ -17,6 +17,7 @@ from genomc.mixture.target import MixtureTarget
 LN10 = math.log(10)
 EXEMPT = -3.0  # log10 LR
 SCREENING_DRAWS = 100
+WORTH_A_RUN = 2.0  # a run under Hp costs less than lengthening the others by this factor
 FEWEST_EFFECTIVE = 50  # below this many effective draws, a standard error says little
 
 
@@ -192,7 +193,9 @@ def _improve(pool: Pool, trials: Sequence[_Trial], precision: float, wanted: int
         side = trial.pair[int(np.argmin(trial.effective))]
         assert isinstance(side, Hypothesis)
         spare = min(member.stride for member in pool.members)
-        worthwhile = (poor and min(trial.effective) * spare < FEWEST_EFFECTIVE) or shortfall > 2 * spare
+        worthwhile = (
+            poor and min(trial.effective) * spare < FEWEST_EFFECTIVE
+        ) or shortfall > WORTH_A_RUN * spare
         if worthwhile and model.settings.method == "joint" and side not in sampled and not side.relative:
             pool.members.append(
                 Member(Posterior(MixtureTarget(model, side), control, trial.pair.label), wanted)
