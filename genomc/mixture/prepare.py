@@ -77,10 +77,13 @@ def prepare_case(
     populations = load_populations(as_list(frequencies))
     remarks = _Remarks(notes=[f"{p.name}: {note}." for p in populations for note in p.notes])
     replicates = []
-    for run in chosen:
+    for run in _named_apart(chosen):
         run_kit = detect_kit(run, kits)
         run_profile, is_own = _profile(as_list(profile), run_kit)
-        same_file = [run, *(other for other in samples if other.source == run.source and other is not run)]
+        same_file = [
+            run,
+            *(other for other in samples if other.source == run.source and other.loci is not run.loci),
+        ]
         thresholds = dye_thresholds(threshold, run_profile, run_kit)
         _check_cut(same_file, run_kit, thresholds, remarks, trusted=is_own or threshold is not None)
         filtered = stutter_filtered
@@ -140,6 +143,12 @@ def _file_of(choice: object) -> Path | None:
         return None
     path, _ = split_choice(choice)
     return path if os.path.isfile(path) else None  # noqa: PTH113 (pathlib raises for an overlong name)
+
+
+def _named_apart(runs: list[Sample]) -> list[Sample]:
+    """Replicates from two files may share a name, and peaks are reported by the name of their run."""
+    names = [run.name for run in runs]
+    return [replace(r, name=f"{r.source}:{r.name}") if names.count(r.name) > 1 else r for r in runs]
 
 
 def _samples(source: "Evidence") -> list[Sample]:

@@ -177,6 +177,12 @@ def test_replicates_may_come_from_two_kits():
     )
 
 
+def test_replicates_of_one_name_in_two_files_stay_apart(tmp_path):
+    files = [write(tmp_path, EVIDENCE, "a.csv"), write(tmp_path, EVIDENCE.replace("705", "690"), "b.csv")]
+    case = prepare_case(files, sample=["a.csv:st", "b.csv:stain"], threshold=50)
+    assert [replicate.name for replicate in case.replicates] == ["a.csv:stain", "b.csv:stain"]
+
+
 def test_limits_and_empty_evidence_are_refused():
     with pytest.raises(InputError, match="41 peaks of 50 RFU or more; the limit is 40"):
         prepare_case(profile_of(GLOBALFILER, dict.fromkeys(range(41), 60)), threshold=50)
