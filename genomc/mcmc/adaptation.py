@@ -7,10 +7,12 @@ from typing import NamedTuple
 import numpy as np
 import torch
 from numpy.random import Generator
+from numpy.typing import NDArray
 from torch import Tensor
 
 from genomc.mcmc.diagnostics import Floats
-from genomc.mcmc.hmc import HMCInfo, Points, Target, hmc_step, jump_step, mirror_step, points_at
+from genomc.mcmc.hmc import HMCInfo, Points, Target, hmc_step, mirror_step, points_at
+from genomc.mcmc.jumps import NO_JUMPS, Jumper, Jumps, fit_jumps
 
 WINDOWS = (10, 15, 25, 30)  # iterations; the metric is estimated again after each
 FINAL_WINDOW = 12
@@ -21,39 +23,38 @@ MOST_STEPS = 32
 MIRROR_RATE = 0.3
 WIDENING = 0.8
 HOPELESS = 16.0  # a chain whose log density lies this far below the best is in no mode that counts
-SAME_MODE = 3.5  # centres closer than this, in standard deviations, are one mode
+STICKY = 6.0  # an autocorrelation time above this calls for jumps
+JUMP_WINDOWS = (40, 80)
+JUMPS_AN_ITERATION = 2
 
 
 class Tuning(NamedTuple):
     scale: Floats  # the lower Cholesky factor of the inverse mass matrix
     step_size: Floats  # by chain
-    modes: Floats
     mirrors: Floats  # (mirror, dimension, dimension): relabellings that a chain may try
+    jumps: Jumps
 
 
 class Transition:
-    """One iteration under a fixed metric: a trajectory, then any jump between modes or labels."""
+    """One iteration under a fixed metric: a trajectory, then any jumps between modes or labels."""
 
     def __init__(self, target: Target, tuning: Tuning, device: torch.device) -> None:
         self._target, self._device = target, device
-        self._scale, _, self._modes, self._mirrors = (
-            torch.as_tensor(array, device=device) for array in tuning
+        self._scale, self._mirrors = (
+            torch.as_tensor(a, device=device) for a in (tuning.scale, tuning.mirrors)
         )
+        self._jumper = Jumper(tuning.jumps, device) if len(tuning.jumps.shares) else None
 
-    def trajectory(self, points: Points, step_size: Floats, rng: Generator) -> tuple[Points, HMCInfo]:
+    def step(self, points: Points, step_size: Floats, rng: Generator) -> tuple[Points, HMCInfo]:
         steps = min(max(int(TRAJECTORY / np.median(step_size) + rng.random()), 1), MOST_STEPS)
         # Jitter breaks periodic orbits, and its short steps free a chain from a narrow neck.
         jittered = torch.as_tensor(step_size * rng.uniform(0.7, 1.3, len(step_size)), device=self._device)
-        return hmc_step(points, self._target, self._scale, jittered, steps, rng)
-
-    def relabel(self, points: Points, rng: Generator) -> Points:
-        return mirror_step(points, self._target, self._mirrors, rng) if len(self._mirrors) else points
-
-    def step(self, points: Points, step_size: Floats, rng: Generator) -> tuple[Points, HMCInfo]:
-        points, info = self.trajectory(points, step_size, rng)
-        if len(self._modes) > 1:
-            points = jump_step(points, self._target, self._scale, self._modes, rng)
-        return self.relabel(points, rng) if rng.random() < MIRROR_RATE else points, info
+        points, info = hmc_step(points, self._target, self._scale, jittered, steps, rng)
+        for jumper in [self._jumper] * JUMPS_AN_ITERATION if self._jumper else ():
+            points = jumper.step(points, self._target, rng)
+        if len(self._mirrors) and rng.random() < MIRROR_RATE:
+            points = mirror_step(points, self._target, self._mirrors, rng)
+        return points, info
 
 
 def climb(target: Target, position: Tensor, steps: int = CLIMB_STEPS) -> Points:
@@ -70,43 +71,74 @@ def climb(target: Target, position: Tensor, steps: int = CLIMB_STEPS) -> Points:
     return best
 
 
-def warm_up(
-    target: Target, starts: Tensor, chains: int, mirrors: Floats, rng: Generator, deadline: float
-) -> tuple[Points, Tuning]:
-    """Turn scattered starts, as many as the chains or more, into chains spread over the modes that count."""
-    device = starts.device
-    optima = climb(target, starts)
-    scale = _curvature_scale(target, optima.position[optima.log_density.argmax()])
-    chosen = _far_apart(_host(optima.position), _host(optima.log_density), scale, chains)
-    points = points_at(target, optima.position[chosen])
-    tuning = Tuning(scale, np.full(chains, 0.3), np.empty((0, starts.shape[1])), mirrors)
-    for index, length in enumerate((*WINDOWS, FINAL_WINDOW)):
-        transition, step_size, history = Transition(target, tuning, device), tuning.step_size, []
-        for iteration in range(length):
-            # A window measures each mode from the chains in it, so they stay there while it looks.
-            if iteration < length // 4:
-                points = transition.relabel(points, rng)
-            move = transition.step if index == len(WINDOWS) else transition.trajectory
-            points, info = move(points, step_size, rng)
-            if time.monotonic() > deadline:
-                return points, tuning
-            miss = _host(info.acceptance) - TARGET_ACCEPTANCE
+class WarmUp:
+    """Turns scattered starts, as many as the chains or more, into chains spread over the modes that count."""
+
+    def __init__(self, target: Target, starts: Tensor, chains: int, mirrors: Floats, rng: Generator) -> None:
+        self._target, self._rng, self._chains = target, rng, chains
+        optima = climb(target, starts)
+        scale = _curvature_scale(target, optima.position[optima.log_density.argmax()])
+        chosen = _far_apart(_host(optima.position), _host(optima.log_density), scale, chains)
+        self.points = points_at(target, optima.position[chosen])
+        self.tuning = Tuning(scale, np.full(chains, 0.3), mirrors, NO_JUMPS)
+
+    def run(self, slow: NDArray[np.int64], deadline: float) -> None:
+        """`slow` lists the coordinates in which there may be several modes."""
+        seen: list[Floats] = []
+        for index, length in enumerate(WINDOWS):
             # At first each chain has its own step, so that one that starts on a cliff can leave it.
-            step_size = step_size * np.exp(miss if index == 0 else miss.mean() * 2 / (2 + iteration) ** 0.6)
-            history.append([_host(part) for part in points])
-        step_size = np.full(chains, np.median(step_size))
-        if index == len(WINDOWS):
-            return points, tuning._replace(step_size=step_size)
-        position, log_density, gradient = (
-            np.stack(part[length // 4 :], 1) for part in zip(*history, strict=True)
-        )
-        level = log_density.mean(1)
-        alive = np.flatnonzero(level > level.max() - HOPELESS)
-        position, gradient = position[alive], gradient[alive]
-        scale = _fisher_scale(position, gradient, tuning.scale)
-        tuning = Tuning(scale, step_size, _modes(position, gradient, scale), mirrors)
-        points = points_at(target, points.position[np.resize(alive, chains)])
-    raise AssertionError("the last window returns")
+            history = self._window(length, deadline, pooled=index > 0)
+            if len(history) < length:
+                return
+            position, log_density, gradient = _by_chain(history[length // 4 :])
+            level = log_density.mean(1)
+            alive = np.resize(np.flatnonzero(level > level.max() - HOPELESS), self._chains)
+            gradient = gradient[alive]
+            self.tuning = self.tuning._replace(
+                scale=_fisher_scale(position[alive], gradient, self.tuning.scale)
+            )
+            self.points = Points(*(part[alive] for part in self.points))
+            seen = [earlier[alive] for earlier in (*seen[-1:], position)]
+        latest = np.hstack(seen)
+        for length in JUMP_WINDOWS:
+            if _autocorrelation_time(latest[..., slow]) < STICKY:
+                break
+            # With jumps to cover the distances, trajectories need only suit the local curvature.
+            self.tuning = self.tuning._replace(
+                scale=_gradient_scale(gradient, self.tuning.scale),
+                jumps=fit_jumps(np.hstack(seen), slow, self._rng),
+            )
+            latest, _, gradient = _by_chain(self._window(length, deadline))
+            seen.append(latest)
+        if len(self.tuning.jumps.shares):
+            self.tuning = self.tuning._replace(jumps=fit_jumps(np.hstack(seen), slow, self._rng))
+        else:
+            self._window(FINAL_WINDOW, deadline)
+
+    def _window(self, length: int, deadline: float, *, pooled: bool = True) -> list[list[Floats]]:
+        """Iterate while the step size adapts. Past the deadline, only once."""
+        transition = Transition(self._target, self.tuning, self.points.position.device)
+        step_size, history = self.tuning.step_size, []
+        for iteration in range(length):
+            self.points, info = transition.step(self.points, step_size, self._rng)
+            miss = _host(info.acceptance) - TARGET_ACCEPTANCE
+            step_size = step_size * np.exp(miss.mean() * 2 / (2 + iteration) ** 0.6 if pooled else miss)
+            history.append([_host(part) for part in self.points])
+            if time.monotonic() > deadline:
+                break
+        self.tuning = self.tuning._replace(step_size=np.full(self._chains, np.median(step_size)))
+        return history
+
+
+def _by_chain(history: list[list[Floats]]) -> list[Floats]:
+    return [np.stack(part, 1) for part in zip(*history, strict=True)]
+
+
+def _autocorrelation_time(position: Floats) -> float:
+    """The longest among the coordinates, from how much the chains' means differ."""
+    return float(
+        (position.shape[1] * position.mean(1).var(0, ddof=1) / (position.var((0, 1)) + 1e-300)).max()
+    )
 
 
 def _host(tensor: Tensor) -> Floats:
@@ -160,16 +192,9 @@ def _fisher_scale(position: Floats, gradient: Floats, scale: Floats) -> Floats:
     return np.linalg.cholesky(scale @ metric @ scale.T)
 
 
-def _modes(position: Floats, gradient: Floats, scale: Floats) -> Floats:
-    """The centres of the groups that the chains fall into."""
-    # A Newton step from a chain's mean cancels most of that mean's noise.
-    centres = position.mean(1) + gradient.mean(1) @ scale @ scale.T
-    whitened = np.linalg.solve(scale, centres.T).T
-    groups: list[list[int]] = []
-    for chain, centre in enumerate(whitened):
-        near = [group for group in groups if np.linalg.norm(whitened[group].mean(0) - centre) < SAME_MODE]
-        if near:
-            near[0].append(chain)
-        else:
-            groups.append([chain])
-    return np.array([centres[group].mean(0) for group in groups])
+def _gradient_scale(gradient: Floats, scale: Floats) -> Floats:
+    """The inverse of the gradients' covariance, which is the mean curvature however many modes there are."""
+    whitened = gradient.reshape(-1, len(scale)) @ scale
+    prior = 2 * len(scale)
+    curvature = (whitened.T @ whitened + prior * np.eye(len(scale))) / (len(whitened) + prior)
+    return np.linalg.cholesky(scale @ np.linalg.inv(curvature) @ scale.T)

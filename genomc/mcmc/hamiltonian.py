@@ -1,27 +1,35 @@
 """A model for the driver, made of any differentiable log density."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 import torch
 from numpy.random import Generator
+from numpy.typing import NDArray
 
 from genomc.mcmc import diagnostics
-from genomc.mcmc.adaptation import Floats, Transition, Tuning, warm_up
+from genomc.mcmc.adaptation import Floats, Transition, Tuning, WarmUp
 from genomc.mcmc.chains import assess_all
 from genomc.mcmc.driver import Assessment, Draws
 from genomc.mcmc.hmc import Target, points_at
+from genomc.mcmc.jumps import Jumps
 
 
 class HamiltonianState(NamedTuple):
+    """The chains' positions, then the fields of `Tuning` and of its `Jumps`, flat so that they can be saved."""
+
     position: Floats
     scale: Floats
     step_size: Floats
-    modes: Floats
     mirrors: Floats
+    slow: NDArray[np.int64]
+    shares: Floats
+    centres: Floats
+    whiteners: Floats
+    shear: Floats
 
 
 @dataclass(frozen=True)
@@ -38,6 +46,7 @@ class HamiltonianModel:
     chains: int = 16
     device: str = "cpu"
     mirrors: Floats | None = None
+    slow: Sequence[int] | None = None  # the coordinates that may have several modes; by default, all
     judge: Callable[[Floats], Assessment] | None = None
     deadline: float = math.inf  # on `time.monotonic`: warm-up is cut short there
     warmed: HamiltonianState | None = None  # the end of an earlier run, to go on from
@@ -50,13 +59,18 @@ class HamiltonianModel:
             return self.warmed
         starts = torch.as_tensor(self.initial(rng), dtype=torch.float64, device=self.device)
         mirrors = np.empty(0) if self.mirrors is None else self.mirrors
-        points, tuning = warm_up(self.target, starts, self.chains, mirrors, rng, self.deadline)
-        return HamiltonianState(points.position.cpu().numpy(), *tuning)
+        warm_up = WarmUp(self.target, starts, self.chains, mirrors, rng)
+        warm_up.run(np.array(range(starts.shape[1]) if self.slow is None else self.slow), self.deadline)
+        return HamiltonianState(
+            warm_up.points.position.cpu().numpy(), *warm_up.tuning[:3], *warm_up.tuning.jumps
+        )
 
     def advance(
         self, state: HamiltonianState, n_draws: int, rng: Generator
     ) -> tuple[HamiltonianState, Draws]:
-        transition = Transition(self.target, Tuning(*state[1:]), torch.device(self.device))
+        transition = Transition(
+            self.target, Tuning(*state[1:4], Jumps(*state[4:])), torch.device(self.device)
+        )
         points = points_at(self.target, torch.as_tensor(state.position, device=self.device))
         history = []
         for _ in range(n_draws):

@@ -74,29 +74,6 @@ def hmc_step(
     return points.where(accepts(log_ratio, exponential), proposal), info
 
 
-def jump_step(points: Points, target: Target, scale: Tensor, modes: Tensor, rng: Generator) -> Points:
-    """Carry each chain from its nearest mode to the same place beside another.
-
-    The move is its own reverse if it lands nearest to the mode that it aimed at, and is refused otherwise.
-    """
-    chains, device = len(points.position), points.position.device
-    offset = torch.as_tensor(rng.integers(1, len(modes), chains), device=device)
-    exponential = torch.as_tensor(rng.exponential(size=chains), device=device)
-
-    def nearest(position: Tensor) -> Tensor:
-        gaps = (position[:, None] - modes).flatten(0, 1)
-        whitened = torch.linalg.solve_triangular(scale, gaps.T, upper=False)
-        return whitened.square().sum(0).view(chains, -1).argmin(1)
-
-    source = nearest(points.position)
-    aim = (source + offset) % len(modes)
-    proposal = points_at(target, points.position + modes[aim] - modes[source])
-    reversible = nearest(proposal.position) == aim
-    return points.where(
-        accepts(proposal.log_density - points.log_density, exponential) & reversible, proposal
-    )
-
-
 def mirror_step(points: Points, target: Target, mirrors: Tensor, rng: Generator) -> Points:
     """Propose each chain's image in one of some matrices, each of which is its own inverse."""
     chains, device = len(points.position), points.position.device

@@ -105,7 +105,7 @@ class MixtureModel:
         if self.backend.device != "cpu":
             width = self._width(unknowns)
             return max(min(width, 64), 8), width
-        # A small table costs mostly its calls, so chains come almost free; a large one is split for two cores.
+        # A small table costs mostly its calls, so chains come almost free. A large one is split for threads.
         if self.listed or rows < 6000:
             return 16, 16
         return (16, 8) if rows < 20_000 else (8, 4) if rows < 80_000 else (8, 2)

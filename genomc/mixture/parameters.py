@@ -118,6 +118,7 @@ class Prior:
         count, free = parameters.contributors, parameters.contributors - first_free
         self._sizes = (parameters.sizes[0], count - 1, *parameters.sizes[2:])
         self.dimension = sum(self._sizes)
+        self.slow = range(self._sizes[0], sum(self._sizes[:3]))  # proportions and degradations hold the modes
         # Helmert's orthonormal contrasts, from coordinates to centred ln proportions.
         contrasts = np.triu(np.ones((count, count)), 1) - np.diag(np.arange(count))
         self._contrasts = contrasts[:, 1:] / np.linalg.norm(contrasts[:, 1:], axis=0)

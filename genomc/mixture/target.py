@@ -49,6 +49,7 @@ class MixtureTarget:
             self.chains,
             self.model.backend.device,
             self.prior.swaps(),
+            self.prior.slow,
         )
 
     def theta(self, position: Floats) -> Floats:

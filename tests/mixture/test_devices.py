@@ -3,7 +3,8 @@ import pytest
 import torch
 
 from genomc.errors import InputError
-from genomc.mcmc.hmc import hmc_step, jump_step, mirror_step, points_at
+from genomc.mcmc.hmc import hmc_step, mirror_step, points_at
+from genomc.mcmc.jumps import Jumper, fit_jumps
 from genomc.mixture import Design, deconvolve, simulate_mixture
 from genomc.mixture.heights import Backend
 from genomc.mixture.model import MixtureModel
@@ -33,9 +34,12 @@ def test_an_iteration_keeps_to_its_device_and_never_reads_from_it(monkeypatch):
     position, mirrors = (
         torch.as_tensor(array, device="meta") for array in (hmc.initial(rng)[:8], hmc.mirrors)
     )
+    jumper = Jumper(
+        fit_jumps(rng.normal(size=(8, 50, position.shape[1])), np.arange(3), rng), position.device
+    )
     with OneDevice():
         points, _ = hmc_step(points_at(hmc.target, position), hmc.target, mirrors[0], position[:, 0], 2, rng)
-        points = jump_step(points, hmc.target, mirrors[0], position[:3], rng)
+        points = jumper.step(points, hmc.target, rng)
         points = mirror_step(points, hmc.target, mirrors, rng)
     assert points.gradient.is_meta
     assert points.gradient.shape == position.shape
