@@ -14,18 +14,19 @@ import pandas as pd
 from genomc.output import write_csv
 from genomc.validation import metrics, validate
 
+PAPER = {"profile": "paper", "method": "paper"}
 # The manifest of each study, where it has another name, and its options.
 STUDIES = {
     "globalfiler": {},
     "miscounted": {"manifest": "globalfiler", "miscounted": 10**6},
     "four": {},
-    "four-paper": {"manifest": "four", "profile": "paper", "method": "paper"},
-    "paper": {"manifest": "globalfiler", "profile": "paper", "method": "paper"},
+    "four-paper": {"manifest": "four", **PAPER},
+    "paper": {"manifest": "globalfiler", **PAPER},
     "hard": {"repeated": 5, "seeds": 5},
     "identifiler": {},
-    "identifiler-paper": {"manifest": "identifiler", "profile": "paper", "method": "paper"},
+    "identifiler-paper": {"manifest": "identifiler", **PAPER},
     "nfi": {},
-    "nfi-paper": {"manifest": "nfi", "profile": "paper", "method": "paper"},
+    "nfi-paper": {"manifest": "nfi", **PAPER},
     "nfi-replicates": {},
     "two-kits": {},
 }
