@@ -1,4 +1,4 @@
-"""The normalising constant of a sampled density, by bridge sampling (Meng & Wong 1996)."""
+"""The normalising constant of a sampled density, by bridge sampling."""
 
 import math
 from collections.abc import Callable

@@ -19,7 +19,7 @@ from genomc.mcmc.jumps import Jumps
 
 
 class HamiltonianState(NamedTuple):
-    """The chains' positions, then the fields of `Tuning` and of its `Jumps`, flat so that they can be saved."""
+    """The chains' positions, then the fields of `Tuning` and of its `Jumps`, flat for saving."""
 
     position: Floats
     scale: Floats

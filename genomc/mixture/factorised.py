@@ -44,7 +44,7 @@ class FactorisedLikelihood:
             for block in (seen, censored)
             if block
         ]
-        self._dropout = Dropout(scene, backend, silent)
+        self.dropout = Dropout(scene, backend, silent)
         owners = [position for position, _ in seen + censored]
         positions = [*dict.fromkeys(owners), *((index, locus.q) for index, locus in enumerate(scene.loci))]
         self.column = {position: column for column, position in enumerate(positions)}
@@ -61,7 +61,7 @@ class FactorisedLikelihood:
     def table(self, theta: Tensor) -> tuple[Tensor, QTerms, PullBack]:
         """Log factors (pattern, allele, chain), and the map from their weights to a gradient by θ."""
         theta = theta.to(self._backend.dtype)
-        q, results = self._dropout(theta), [block(theta) for block in self.blocks]
+        q, results = self.dropout(theta), [block(theta) for block in self.blocks]
         values = [value for value, _ in results]
         if self._merge is not None:
             values = [self._merge @ torch.cat(values, 1)]
@@ -79,7 +79,7 @@ class FactorisedLikelihood:
 
     def rest(self, theta: Tensor) -> Tensor:
         """The term that an evaluator leaves out."""
-        return self._dropout(theta.to(self._backend.dtype)).rest
+        return self.dropout(theta.to(self._backend.dtype)).rest
 
     def prior_table(self, queries: Sequence[Query]) -> Tensor:
         """The log prior (pattern, allele, 1) under one query for each locus."""
@@ -148,7 +148,7 @@ class FactorisedLikelihood:
             room -= 3**variables * (len(self._ladders[locus]) + len(rows))
         batches = [self._batch([queries[row] for row in rows], variables) for variables, rows in groups]
         order = self._backend.indices(np.argsort([row for _, rows in groups for row in rows]))
-        pair_map = self._dropout.pair_map(queries)
+        pair_map = self.dropout.pair_map(queries)
 
         def evaluate(theta: Tensor) -> Tensor:
             factors, q, _ = self.table(theta)

@@ -11,8 +11,7 @@ from genomc.mixture.genotypes import Query
 from genomc.mixture.likelihood import Person
 from genomc.mixture.loci import Floats, Genotype
 
-# The only two common loci that are linked closely enough to matter for relatives: their recombination
-# fraction (Bright, Curran & Buckleton 2013).
+# The most closely linked pair in the common kits, and their recombination fraction: 11.9 cM by Kosambi.
 LINKED_LOCI = ("vWA", "D12S391")
 _R = 0.117
 _SAME = _R**2 + (1 - _R) ** 2  # two siblings' copies from one parent agree in descent at both loci or neither

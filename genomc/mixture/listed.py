@@ -211,13 +211,13 @@ class SetTable:
 
 class ListedLikelihood:
     def __init__(self, scene: Scene, backend: Backend) -> None:
-        self.scene, self._backend, self._dropout = scene, backend, Dropout(scene, backend)
+        self.scene, self._backend, self.dropout = scene, backend, Dropout(scene, backend)
         self.sets = [list_sets(scene, index) for index in range(len(scene.loci))]
         self._tables = [SetTable(scene, {index: sets}, backend) for index, sets in enumerate(self.sets)]
 
     def set_log_likelihoods(self, index: int, theta: Tensor) -> Tensor:
         theta = theta.to(self._backend.dtype)
-        return self._tables[index](theta, self._dropout(theta).factors)
+        return self._tables[index](theta, self.dropout(theta).factors)
 
     def _log_priors(self, query: Query, sets: Sets) -> Floats:
         return self.scene.log_prior(query)[np.arange(sets.shape[1]), sets].sum(1)
@@ -244,7 +244,7 @@ class ListedLikelihood:
 
         def log_likelihood(theta: Tensor) -> Tensor:
             theta = theta.to(self._backend.dtype)
-            q = self._dropout(theta)
+            q = self.dropout(theta)
             by_set = table(theta, q.factors).index_select(0, padded).view(*used.shape, -1) + weights
             return by_set.logsumexp(1).double().sum(0) + q.rest
 
@@ -262,7 +262,7 @@ class ListedLikelihood:
 
     def rest(self, theta: Tensor) -> Tensor:
         """The term that an evaluator leaves out."""
-        return self._dropout(theta.to(self._backend.dtype)).rest
+        return self.dropout(theta.to(self._backend.dtype)).rest
 
     def evaluator(self, queries: Sequence[Query], *, pairs: bool = True) -> Evaluator:
         """Without `pairs`, two fixed Qs count as any two Qs, as they do in the working likelihood."""
@@ -277,12 +277,12 @@ class ListedLikelihood:
                 priors = np.exp([self._log_priors(queries[row], self.sets[index][allowed]) for row in rows])
                 if len(allowed):
                     plans[index].append((rows, self._backend.indices(allowed), self._backend.floats(priors)))
-        pair_map = self._dropout.pair_map(queries) * pairs
+        pair_map = self.dropout.pair_map(queries) * pairs
 
         def evaluate(theta: Tensor) -> Tensor:
             result = theta.new_full((len(queries), theta.shape[1]), -np.inf)
             theta = theta.to(self._backend.dtype)
-            q = self._dropout(theta)
+            q = self.dropout(theta)
             for index, plan in plans.items():
                 width = max(4, _TILE // max(len(self.sets[index]), 1))
                 for start in range(0, theta.shape[1] if plan else 0, width):

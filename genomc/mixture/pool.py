@@ -2,7 +2,7 @@
 
 The first run knows no suspect. Where its draws cover a hypothesis badly, a run under that hypothesis joins
 it. Each run's normalising constant comes from bridge sampling, and every draw is then weighted against the
-mixture of all the runs (Veach & Guibas 1995), so a run made for one suspect also serves the others.
+mixture of all the runs (multiple importance sampling), so one suspect's run also serves the others.
 """
 
 import math
