@@ -1,5 +1,7 @@
 """`build_map`: from files to the posterior of every linkage group."""
 
+from __future__ import annotations
+
 import hashlib
 import math
 import os
@@ -14,7 +16,7 @@ import numpy as np
 
 from genomc.errors import InputError
 from genomc.linkage.dataset import Dataset
-from genomc.linkage.groups import linkage_groups, lod_threshold
+from genomc.linkage.groups import linkage_groups
 from genomc.linkage.model import MapModel
 from genomc.linkage.problem import Problem, prepare
 from genomc.linkage.read import DataSource, MarkerList, find_markers, read_dataset
@@ -25,6 +27,7 @@ from genomc.linkage.screen.posterior import map_findings
 from genomc.linkage.settings import MapSettings
 from genomc.linkage.summary import summarise
 from genomc.linkage.twopoint import two_point
+from genomc.linkage.wording import listed
 from genomc.mcmc import Checkpoint, Progress, Sampler, draw_seed
 from genomc.tables import TableSource
 
@@ -68,11 +71,14 @@ def build_map(
         )
     )
     whole = _prepare_checked(dataset, settings)
-    pairs = two_point(whole, np.random.default_rng(0))
-    min_lod = settings.min_lod or lod_threshold(len(pairs))
-    found = [np.arange(len(pairs))] if settings.one_group else linkage_groups(pairs, min_lod)
+    # A generator of its own keeps the groups the same for every seed.
+    rng = np.random.default_rng(0)
+    pairs = two_point(whole, rng)
+    found, min_lod = (
+        ([np.arange(len(pairs))], 0.0) if settings.one_group else linkage_groups(whole, pairs, rng)
+    )
     members = [group for group in found if group.size > 1]
-    alone = f"linked to no other marker at LOD {min_lod:.1f}"
+    alone = f"linked to no group at LOD {min_lod:.1f}"
     unplaced = dataset.unplaced + tuple(
         (dataset.names[group[0]], alone) for group in found if group.size == 1
     )
@@ -97,7 +103,7 @@ def build_map(
         group, now = members[number], time.monotonic()
         share = min(1, workers * group.size / sum(later.size for later in members[number:]))
         problem = whole if group.size == whole.markers else prepare(dataset.select(group), settings)
-        label = f"Group {number + 1} of {len(members)}" if len(members) > 1 else "Sampling"
+        label = f"LG{number + 1} of {len(members)}" if len(members) > 1 else "Sampling"
 
         theta, lod = pairs.select(group).matrices()
         model = MapModel(problem, theta, lod, now + share * (deadline - now))
@@ -119,7 +125,7 @@ def build_map(
         with ThreadPoolExecutor(workers) as pool:
             groups = tuple(pool.map(map_group, range(len(members))))
     dataset = dataset.with_findings(*map_findings(dataset, groups))
-    warnings = (*_convergence_warnings(groups, settings), *(finding.message for finding in dataset.findings))
+    warnings = (*_convergence_warnings(groups), *(finding.message for finding in dataset.findings))
     return MapResult(groups, unplaced, warnings, seed, settings, dataset)
 
 
@@ -180,11 +186,12 @@ def _fingerprint(dataset: Dataset, settings: MapSettings) -> str:
     return digest.hexdigest()
 
 
-def _convergence_warnings(groups: Sequence[LinkageGroup], settings: MapSettings) -> list[str]:
+def _convergence_warnings(groups: Sequence[LinkageGroup]) -> list[str]:
+    failed = {f"LG{number}": group for number, group in enumerate(groups, start=1) if not group.converged}
+    if not failed:
+        return []
+    rhat, mcse = np.max([(group.max_rhat, group.max_mcse) for group in failed.values()], axis=0)
     return [
-        f"Group {number} did not converge: R-hat is {group.max_rhat:.3f} (1.01 needed) and the Monte Carlo "
-        f"error {group.max_mcse:.3f} ({settings.precision_for(len(group.map))} needed). "
-        "Its probabilities are not reliable."
-        for number, group in enumerate(groups, start=1)
-        if not group.converged
+        f"The chains did not converge for {listed(failed)}: R-hat is up to {rhat:.3f} and the Monte Carlo "
+        f"error up to {mcse:.3f}. Those groups' probabilities are not reliable."
     ]

@@ -4,23 +4,21 @@ import time
 
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
 
 from genomc.errors import InputError
-from genomc.linkage import convergence, start
+from genomc.linkage import convergence, start, tuning, warmup
 from genomc.linkage.problem import Problem
-from genomc.linkage.sampler.jit import unpack
-from genomc.linkage.sampler.peeled_moves import Hints
-from genomc.linkage.sampler.state import Chain, Target, Work, new_work
-from genomc.linkage.sampler.sweep import Record, Schedule, run
+from genomc.linkage.sampler.state import Chain
+from genomc.linkage.sampler.sweep import Record, Schedule
 from genomc.linkage.settings import FEW_MARKERS
 from genomc.linkage.twopoint import Matrix
 from genomc.linkage.wording import listed
 from genomc.mcmc import Assessment, Draws, Stopping
 
 HIGHEST_ERROR_RATE = 0.15
-_PARTNERS = 16
-_WORTH_DOUBTING = 0.02
+# Warm-up: sweeps in a stage, then how many stages each part takes.
+_STAGE, _DOUBTING, _TUNING = 20, 6, 4
+_WORTH_DOUBTING, _FEWEST_TALLIES = 0.005, 400
 
 
 class MapModel:
@@ -29,30 +27,39 @@ class MapModel:
     def __init__(self, problem: Problem, theta: Matrix, lod: Matrix, deadline: float = np.inf) -> None:
         """`theta` and `lod` are two-point matrices. `deadline` is on the monotonic clock."""
         self.problem, self._deadline = problem, deadline
-        markers = problem.markers
-        self.few = markers <= FEW_MARKERS
-        strength = np.where(np.eye(markers, dtype=bool), np.inf, -lod)
-        partners = np.argsort(strength, axis=1, kind="stable")[:, : min(_PARTNERS, max(1, markers // 3))]
-        self.hints = Hints(theta, np.ascontiguousarray(partners))
+        self.few = problem.markers <= FEW_MARKERS
+        self._lod, self._partners = lod, tuning.partners(lod)
         self._guess = None if self.few else start.two_point_order(theta, lod)
-        self.schedule, self.warm_schedule = _schedules(problem)
+        self.warm_schedule, self.schedule = tuning.schedules(problem)
         self.sweeps = 1
-        self._compiled: dict[int, tuple[NDArray[np.bool_], Target, Work]] = {}
+        self._doubting: dict[int, Problem] = {}
 
     def start(self, stream: int, rng: Generator) -> Chain:
         problem, prior = self.problem, self.problem.target.prior
-        order = rng.permutation(problem.markers) if self._guess is None else self._guess
-        if prior.physical_log_odds and stream % 2:
-            order = start.respecting(order, prior.physical_rank)
-        order = start.respecting(start.jittered(order, rng), prior.known_rank)
-        chain = problem.imputed(stream, order, 0.3 if self.few else 0.05, rng)
-        self._warm_up(chain, rng)
+        if self._guess is None:
+            chain = warmup.from_random_order(problem, self._lod, stream, rng)
+        else:
+            physical = prior.physical_log_odds and stream % 2
+            guess = start.respecting(self._guess, prior.physical_rank) if physical else self._guess
+            chain = warmup.grown(problem, guess, self._lod, stream, rng)
+        if self.problem.settings.error_rate != 0 and not self.problem.target.evidence.dense.all():
+            self._find_doubts(chain, rng)
+        chain.passes[:] = chain.flips[:] = 0
+        for _ in range(_TUNING):
+            if time.monotonic() < self._deadline:
+                tuning.spread_effort(chain)
+                self.run(chain, self.schedule, 1, 2 * _STAGE, rng)
         self._check_error_rate(chain)
-        _forget(chain)
+        tuning.forget(chain)
         return chain
 
     def advance(self, chain: Chain, n_draws: int, rng: Generator) -> tuple[Chain, Draws]:
         record = self.run(chain, self.schedule, n_draws, self.sweeps, rng)
+        tuning.spread_effort(chain)
+        # Doubts are only ever added here, so the kernels change finitely often.
+        often = chain.misfits > _WORTH_DOUBTING * max(chain.tallied[0], _FEWEST_TALLIES)
+        if (often & ~chain.doubted & ~self.problem.target.evidence.dense[:, None]).any():
+            chain.doubted[:] = self.problem.library.affordable([chain.doubted | often, chain.doubted])
         return chain, {name: values[None] for name, values in record._asdict().items()}
 
     def assess(self, draws: Draws) -> Assessment:
@@ -75,52 +82,45 @@ class MapModel:
             max_time=left if left < np.inf else None,
         )
 
-    def run(self, chain: Chain, schedule: Schedule, draws: int, sweeps: int, rng: Generator) -> Record:
-        record, (target, work) = Record.of(chain, draws), self.target_of(chain)
-        run(target, chain, work, self.problem.flips, self.hints, schedule, record, sweeps, rng)
-        return record
+    def run(
+        self,
+        chain: Chain,
+        schedule: Schedule,
+        draws: int,
+        sweeps: int,
+        rng: Generator,
+        *,
+        tilted: bool = True,
+    ) -> Record:
+        problem = self._doubting.get(chain.stream, self.problem)
+        if not np.array_equal(problem.doubted, chain.doubted):
+            problem = self._doubting[chain.stream] = self.problem.doubting(chain.doubted)
+        return problem.run(chain, schedule, self._partners, draws, sweeps, rng, tilted=tilted)
 
-    def target_of(self, chain: Chain) -> tuple[Target, Work]:
-        """The target with circuits for the calls that this chain doubts, less any that cost too much."""
-        doubted, target, work = self._compiled.get(chain.stream, (None, self.problem.target, None))
-        if doubted is None or work is None or not np.array_equal(doubted, chain.doubted):
-            known = None if doubted is None else (doubted, target.circuits)
-            doubted, circuits = self.problem.library.with_doubts(chain.doubted, known)
-            chain.doubted[:] = doubted
-            target = target._replace(circuits=circuits)
-            work = new_work(target)
-            self._compiled[chain.stream] = doubted, target, work
-        return target, work
+    def _warm(self, chain: Chain, rng: Generator, stages: int = 1) -> None:
+        if time.monotonic() < self._deadline or not chain.tallied[0]:
+            tuning.forget(chain)
+            self.run(chain, self.warm_schedule, 1, stages * _STAGE, rng, tilted=False)
+            tuning.note_positions(self.problem, chain)
 
-    def _warm_up(self, chain: Chain, rng: Generator) -> None:
-        """Settle the order, then find the calls worth doubting, then the markers worth moving."""
-        sweeps = 30 if self.few else 20
-        for stage in range(12):
-            if stage and time.monotonic() > self._deadline:
-                break
-            _forget(chain)
-            self.run(chain, self.warm_schedule, 1, sweeps, rng)
-            if stage >= 2 and self.problem.settings.error_rate != 0:
-                often = chain.misfits > _WORTH_DOUBTING * chain.tallied
-                chain.doubted[:] = often | (self._suspects(chain, often) if stage < 10 else False)
-        if self.few and time.monotonic() < self._deadline:
-            self.run(chain, self.schedule, 1, 10 * sweeps, rng)
-            restless = np.sqrt(chain.moves[:, 1] / (chain.moves[:, 0] + 1)) + 0.03
-            chain.effort[:] = np.cumsum(restless) / restless.sum()
+    def _find_doubts(self, chain: Chain, rng: Generator) -> None:
+        """Doubt widely for a while, and go on doubting the calls that were then found wrong.
 
-    def _suspects(self, chain: Chain, misfits: NDArray[np.bool_]) -> NDArray[np.bool_]:
-        """Parents whose mistyping would explain a child's, or two children's double crossovers."""
-        families = self.problem.target.families
-        bits = chain.bits[chain.order]
-        crossed = bits[1:] ^ bits[:-1]
-        # At an end of the map a single crossover is all that a mistyping would leave.
-        doubles = np.concatenate([crossed[:1], crossed[1:] & crossed[:-1], crossed[-1:]])
-        blame = np.zeros(misfits.shape, dtype=np.int16)
-        rank, meiosis = np.nonzero(unpack(doubles, families.gene.size))
-        np.add.at(blame, (chain.order[rank], families.parent[families.gene[meiosis]]), 1)
-        marker, gene = np.nonzero(np.repeat(misfits, 2, axis=1) & (families.parent >= 0))
-        np.add.at(blame, (marker, families.parent[gene]), 2)
-        return blame >= 2
+        A parent's error shows only once all the children's indicators change with it, which takes peeling.
+        """
+        library, families = self.problem.library, self.problem.target.families
+        parents = np.broadcast_to(np.diff(families.first_child) > 0, chain.doubted.shape)
+        often = np.zeros_like(chain.doubted)
+        for stage in range(_DOUBTING):
+            likely = often | library.rivals
+            wider = [likely | parents] if stage % 2 else []
+            suspects = tuning.suspect_parents(self.problem, chain, often)
+            chain.doubted[:] = library.affordable([*wider, likely | suspects, likely, often])
+            self._warm(chain, rng, 3 if self.few and wider else 1)
+            often = (often & (stage >= _DOUBTING // 2)) | (chain.misfits > 0)
+        chain.doubted[:] = library.affordable(
+            [often | library.rivals, often, chain.misfits > 0.5 * chain.tallied]
+        )
 
     def _check_error_rate(self, chain: Chain) -> None:
         problem = self.problem
@@ -135,47 +135,3 @@ class MapModel:
             f"are {listed(markers.tolist())}, and the worst people {listed(people.tolist())}. Check their "
             "coding and parentage, or set --error-rate to map the data as they are.",
         )
-
-
-def _forget(chain: Chain) -> None:
-    for tally in (chain.misfits, chain.crossovers, chain.tallied, chain.moves):
-        tally[:] = 0
-
-
-def _schedules(problem: Problem) -> tuple[Schedule, Schedule]:
-    """For sampling and for warm-up."""
-    markers = float(problem.markers)
-    if markers <= FEW_MARKERS:
-        sampling = Schedule(0.5, 0.1, 0.02, 0.3, 0.2, 3.0, 2 * markers, 2 * markers, markers, 0.5, 2.0, 2)
-        return sampling, Schedule(
-            1.0, 0.5, 0.1, 1.0, 1.0, 10.0, 2 * markers, 5 * markers, markers, markers, markers, 3
-        )
-    reach = int(np.clip(markers // 30, 4, 40))
-    sampling = Schedule(
-        0.2,
-        0.7,
-        0.02,
-        0.3,
-        0.2,
-        2.0,
-        15 * markers,
-        3 * markers,
-        0.3 * markers,
-        0.01 * markers,
-        0.1 * markers,
-        reach,
-    )
-    return sampling, Schedule(
-        0.5,
-        1.0,
-        0.05,
-        1.0,
-        0.5,
-        4.0,
-        15 * markers,
-        10 * markers,
-        0.5 * markers,
-        0.2 * markers,
-        0.2 * markers,
-        2 * reach,
-    )

@@ -1,7 +1,7 @@
 """From a data set and settings to the arrays that the sampler takes."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.random import Generator
@@ -12,11 +12,11 @@ from genomc.linkage.sampler.evidence import gather
 from genomc.linkage.sampler.families import DAM, SIRE, lay_out
 from genomc.linkage.sampler.flips import Flips, list_flips
 from genomc.linkage.sampler.jit import Ints
-from genomc.linkage.sampler.library import Library
-from genomc.linkage.sampler.peeled_moves import Hints
+from genomc.linkage.sampler.library import Flags, Library
 from genomc.linkage.sampler.prior import Prior, tabulate
 from genomc.linkage.sampler.state import Chain, Target, new_chain, new_work
 from genomc.linkage.sampler.sweep import Record, Schedule, run
+from genomc.linkage.sampler.tilt import Tilt, new_tilt
 from genomc.linkage.settings import MapSettings
 from genomc.linkage.wording import listed
 
@@ -29,6 +29,8 @@ class Problem:
     settings: MapSettings
     target: Target
     library: Library
+    doubted: Flags
+    """(marker, person): the calls that the target's circuits allow to be wrong."""
     flips: Flips
     allele_labels: Ints
     """(marker, allele): the data set's index of each of the sampler's alleles."""
@@ -41,10 +43,28 @@ class Problem:
     def x_linked(self) -> bool:
         return bool(self.target.evidence.x_linked.any())
 
+    def select(self, markers: Ints) -> "Problem":
+        """Some of the markers, with the same families and circuits."""
+        _, evidence, circuits, prior = self.target
+        by_marker = {name: array[markers] for name, array in evidence._asdict().items() if name != "fallible"}
+        target = self.target._replace(
+            evidence=evidence._replace(**by_marker),
+            circuits=circuits._replace(span=np.ascontiguousarray(circuits.span[:, markers])),
+            prior=prior._replace(
+                known_rank=prior.known_rank[markers], physical_rank=prior.physical_rank[markers]
+            ),
+        )
+        return replace(
+            self, dataset=self.dataset.select(markers), target=target, doubted=self.doubted[markers]
+        )
+
+    def new_chain(self, stream: int, order: Ints, theta: float) -> Chain:
+        rate = _FIRST_ERROR_RATE if self.settings.error_rate is None else self.settings.error_rate
+        return new_chain(self.target, stream, order, theta, rate, self.doubted.copy(), self.flips.listed)
+
     def imputed(self, stream: int, order: Ints, theta: float, rng: Generator) -> Chain:
         """A new chain, its indicators drawn marker by marker along `order`: sequential imputation."""
-        rate = _FIRST_ERROR_RATE if self.settings.error_rate is None else self.settings.error_rate
-        chain = new_chain(self.target, stream, order, theta, rate, self.library.doubted.copy())
+        chain = self.new_chain(stream, order, theta)
         self.impute(chain, rng)
         return chain
 
@@ -62,10 +82,39 @@ class Problem:
         fit = np.take_along_axis(evidence.likelihood, columns[..., None], axis=2)[..., 0]
         return np.flatnonzero(doubted | (fit == 0).any(axis=1) | (chain.allele < 0).any(axis=1))
 
+    def tilt(self, chain: Chain, *, active: bool = True) -> Tilt:
+        settings = self.settings
+        known = (settings.framework_cm or {}) if active else {}
+        positions = np.full(self.markers, np.nan)
+        if known:
+            positions[:] = [known.get(name, np.nan) / 100 for name in self.dataset.names]
+        kosambi, first_sex = settings.map_function == "kosambi", DAM if self.x_linked else SIRE
+        return new_tilt(
+            chain, settings.interference * active, positions, float(settings.framework_sd), kosambi, first_sex
+        )
+
     def impute(self, chain: Chain, rng: Generator) -> None:
-        no_hints = Hints(np.zeros((0, 0), np.float32), np.zeros((0, 0), np.int64))
-        work = new_work(self.target)
-        run(self.target, chain, work, self.flips, no_hints, Schedule(), Record.of(chain, 1), 0, rng)
+        self.run(chain, Schedule(), np.zeros((0, 0), dtype=np.int64), 1, 0, rng, tilted=False)
+
+    def run(
+        self,
+        chain: Chain,
+        schedule: Schedule,
+        partners: Ints,
+        draws: int,
+        sweeps: int,
+        rng: Generator,
+        *,
+        tilted: bool = True,
+    ) -> Record:
+        record, work, tilt = Record.of(chain, draws), new_work(self.target), self.tilt(chain, active=tilted)
+        run(self.target, chain, work, tilt, self.flips, partners, schedule, record, sweeps, rng)
+        return record
+
+    def doubting(self, doubted: Flags) -> "Problem":
+        """With circuits that let these calls be wrong. They must come from `library.affordable`."""
+        target = self.target._replace(circuits=self.library.circuits_for(doubted))
+        return replace(self, target=target, doubted=doubted.copy())
 
 
 def prepare(dataset: Dataset, settings: MapSettings) -> Problem:
@@ -91,7 +140,9 @@ def prepare(dataset: Dataset, settings: MapSettings) -> Problem:
     )
     library = Library(families, evidence)
     target = Target(families, evidence, library.circuits, prior)
-    return Problem(dataset, settings, target, library, list_flips(families, evidence), labels)
+    return Problem(
+        dataset, settings, target, library, library.doubted, list_flips(families, evidence), labels
+    )
 
 
 def physical_ranks(dataset: Dataset) -> Ints:

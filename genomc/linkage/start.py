@@ -1,27 +1,31 @@
 """Orders for chains to start from, apart from one another."""
 
 import numpy as np
-from numpy.random import Generator
 from scipy.linalg import eigh
 
 from genomc.linkage.distances import to_morgans
 from genomc.linkage.sampler.jit import Floats, Ints
 from genomc.linkage.twopoint import Matrix
 
-_CANDIDATES, _ITERATIONS = 3, 30
-_JITTER = 0.02
+_SHARPNESS, _ITERATIONS = (4, 12), 30
 
 
 def two_point_order(theta: Matrix, lod: Matrix) -> Ints:
-    """Scale the two-point distances onto a line, from a few spectral starts, and keep the best fit."""
+    """Scale the two-point distances onto a line, from spectral starts, and keep the best fit."""
     weight = np.maximum(lod.astype(np.float64), 0) ** 2 + 1e-6
     np.fill_diagonal(weight, 0)
     distance = to_morgans(np.minimum(theta, 0.45))
-    degree = weight.sum(axis=1)
-    normalised = weight / np.sqrt(np.outer(degree, degree))
-    vectors = eigh(normalised, subset_by_index=[len(lod) - 1 - _CANDIDATES, len(lod) - 2])[1]
-    fits = [_scale(vector / np.sqrt(degree), distance, weight) for vector in vectors.T]
+    starts = (_fiedler((1.0 - 2 * theta) ** power * (lod > 2)) for power in _SHARPNESS)
+    fits = [_scale(start, distance, weight) for start in starts]
     return np.argsort(min(fits, key=lambda fit: fit[0])[1], kind="stable")
+
+
+def _fiedler(similarity: Floats) -> Floats:
+    # A little similarity between all markers keeps the vector from singling out a few loose ones.
+    similarity = similarity.astype(np.float64) + 0.01 * similarity.mean() + 1e-9
+    root = np.sqrt(similarity.sum(axis=1))
+    second = len(similarity) - 2
+    return eigh(similarity / np.outer(root, root), subset_by_index=[second, second])[1][:, 0] / root
 
 
 def _scale(start: Floats, distance: Floats, weight: Floats) -> tuple[float, Floats]:
@@ -33,10 +37,6 @@ def _scale(start: Floats, distance: Floats, weight: Floats) -> tuple[float, Floa
     for _ in range(_ITERATIONS):
         position = (weight @ position + (pull * np.sign(position[:, None] - position)).sum(axis=1)) / degree
     return float((weight * (np.abs(position[:, None] - position) - distance) ** 2).sum()), position
-
-
-def jittered(order: Ints, rng: Generator) -> Ints:
-    return order[np.argsort(np.arange(order.size) + rng.normal(0, 2 + _JITTER * order.size, order.size))]
 
 
 def respecting(order: Ints, known_rank: Ints) -> Ints:

@@ -16,9 +16,12 @@ from numpy.typing import NDArray
 from genomc.linkage.problem import Problem
 from genomc.linkage.sampler.families import SIRE, Families, children_of
 from genomc.linkage.sampler.jit import Bits, Floats, Ints, entry, kernel, pack, popcount, unpack
+from genomc.linkage.sampler.pairs import add_ratios
+from genomc.linkage.sampler.state import new_work
 
 THETAS = np.concatenate([[0.002], np.linspace(0.1, math.sqrt(0.5), 23) ** 2])
 _DRAWS, _SURE = 20, 0.65
+_PEELED_THETAS, _PEELED_DRAWS = np.array([0.03, 0.1, 0.2, 0.3]), 60
 _SMALLEST_JOINT_SIBSHIP = 4
 # Each meiosis multiplies a likelihood ratio by at most 2, so this many fit in a double.
 _MOST_MEIOSES = 900
@@ -195,3 +198,14 @@ def _count(sightings: Sightings, a: int, b: int, sibship: int, counts: Ints) -> 
             for kind in range(2):
                 counts[plane, kind] = counts[plane, kind] * _MOST_MEIOSES // total
     return min(total, _MOST_MEIOSES)
+
+
+def peeled_lods(problem: Problem, pairs: Ints, rng: Generator) -> Floats:
+    """Slower and more powerful LODs, for a few (pair, 2) markers."""
+    chain, work = problem.imputed(0, np.arange(problem.markers), 0.5, rng), new_work(problem.target)
+    lods = np.zeros(len(pairs))
+    for index, pair in enumerate(pairs):
+        ratios = np.zeros((chain.frozen.shape[1], _PEELED_THETAS.size))
+        add_ratios(problem.target, chain, work, pair, _PEELED_THETAS, _PEELED_DRAWS, ratios, rng)
+        lods[index] = np.log10(ratios / _PEELED_DRAWS + 1e-300).sum(axis=0).max()
+    return lods

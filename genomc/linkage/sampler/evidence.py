@@ -12,6 +12,8 @@ from genomc.linkage.sampler.jit import Floats, Ints, kernel
 
 MAX_ALLELES = 61
 """Seen at one marker. A set of alleles is one word, with bits to spare for "unseen" and "any other"."""
+# With two alleles most errors obey Mendel, and a table of all genotypes is small.
+_MOST_DENSE = 2
 
 
 class Evidence(NamedTuple):
@@ -40,7 +42,7 @@ def gather(dataset: Dataset, families: Families, frequency_weight: float = 0.0) 
     alleles = np.array(
         [s.size + (s.size < len(m.alleles)) for s, m in zip(seen, dataset.markers, strict=True)]
     )
-    dense = (alleles <= 2) | np.array([table is not None for table in dataset.likelihoods])
+    dense = (alleles <= _MOST_DENSE) | np.array([table is not None for table in dataset.likelihoods])
     columns = max(3, int((alleles * (alleles + 1) // 2 * dense).max()))
     calls = np.empty((count, people.size, 2), dtype=np.int8)
     likelihood = np.zeros((count, people.size, columns), dtype=np.float32)
@@ -75,7 +77,7 @@ def gather(dataset: Dataset, families: Families, frequency_weight: float = 0.0) 
 
 def _seen_alleles(dataset: Dataset, index: int) -> Ints:
     marker, calls = dataset.markers[index], dataset.genotypes[index]
-    if dataset.likelihoods[index] is not None or len(marker.alleles) <= 2:
+    if dataset.likelihoods[index] is not None or len(marker.alleles) <= _MOST_DENSE:
         return np.arange(len(marker.alleles))
     seen = np.unique(calls[calls >= 0]).astype(np.int64)
     if seen.size > MAX_ALLELES:

@@ -17,6 +17,8 @@ from genomc.linkage.sampler.jit import Bits, Ints, get_bit, kernel, set_bit
 from genomc.linkage.sampler.peeling import peel, sample_peeled, set_bridge
 from genomc.linkage.sampler.state import Chain, Target, Work
 
+_LARGEST_GROUPED_SIBSHIP = 12
+
 
 class Flips(NamedTuple):
     family: Ints
@@ -24,6 +26,8 @@ class Flips(NamedTuple):
     """Flip `i` is `changes[first[i] : first[i + 1]]`."""
     changes: Ints
     """Rows of a meiosis, the meiosis whose indicator it takes, and whether that is inverted."""
+    listed: int
+    """The rest are not flips, but groups of meioses in which to discover one."""
 
 
 def list_flips(families: Families, evidence: Evidence) -> Flips:
@@ -52,7 +56,14 @@ def list_flips(families: Families, evidence: Evidence) -> Flips:
                 (couple[0], swaps + [c for sib in sibs for c in inverted(children_of(families, sib))])
             )
     flips = [(person, changes) for person, changes in flips if changes]
+    listed = len(flips)
+    for couple, sibs in sibships.items():
+        if hidden[list(couple)].any() and len(sibs) <= _LARGEST_GROUPED_SIBSHIP:
+            own = [2 * person + side for person in {*couple, *sibs} for side in range(2)]
+            passed_on = np.concatenate([children_of(families, person) for person in (*couple, *sibs)])
+            flips.append((couple[0], inverted(np.union1d(own, passed_on))))
     return Flips(
+        listed=listed,
         family=family_of(families, np.array([person for person, _ in flips], dtype=np.int64)),
         first=np.cumsum([0, *(len(changes) for _, changes in flips)]),
         changes=np.array([row for _, changes in flips for row in changes], dtype=np.int64).reshape(-1, 3),
@@ -65,37 +76,93 @@ def _flipped(bits: Bits, marker: int, changes: Ints, row: int, flip: int) -> int
 
 
 @kernel
-def flip_step(target: Target, chain: Chain, work: Work, family: int, changes: Ints, rng: Generator) -> None:
-    """`work.forward` holds, for each rank, the log weights of not flipping and flipping, and then the
-    probabilities that the rank before is flipped, given each."""
-    bits, order, forward = chain.bits, chain.order, work.forward
+def flip_step(
+    target: Target,
+    chain: Chain,
+    work: Work,
+    family: int,
+    changes: Ints,
+    anchor: int,
+    reach: int,
+    rng: Generator,
+) -> bool:
+    """Returns whether any crossover changed.
+
+    With an `anchor` rank, its data are left out, and only the markers around it where the flip is possible
+    take part, up to `reach` each way. `work.forward` holds, for each rank, the log weights of not flipping
+    and flipping, and then the probabilities that the rank before is flipped, given each.
+    """
+    order, forward = chain.order, work.forward
     for sex in range(work.odds.shape[1]):
         set_bridge(work.bridge, sex, 0.0, 0.5)
-    for backward in range(2):
-        flip = 0
-        if backward:
-            flip = int(rng.random() * (1 + math.exp(forward[-1, 0] - forward[-1, 1])) < 1)
-        for step in range(order.size):
-            rank = order.size - 1 - step if backward else step
-            marker, fit_flipped = order[rank], -math.inf
-            for state in range(1, -1, -1):
-                fit = -math.inf if state else 0.0
-                if (flip and state) if backward else (fit_flipped > -math.inf or state):
-                    for word in range(bits.shape[1]):
-                        work.rows[1, word] = bits[marker, word]
-                    for row in range(len(changes)):
-                        set_bit(work.rows, 1, changes[row, 0], _flipped(bits, marker, changes, row, state))
-                    if not chain.frozen[marker, family]:
-                        fit = peel(target, chain, work, marker, family, work.rows, 1, 1)
-                    if backward and fit > -math.inf:
-                        sample_peeled(target, chain, work, marker, family, rng)
-                if not backward:
-                    fit_flipped = fit if state else fit_flipped
-                    forward[rank, state] = fit
-                    if rank:
-                        _filter(target, chain, work, changes, rank, state)
-            if backward and rank:
-                flip = int(rng.random() < forward[rank, 2 + flip])
+    low = high = anchor
+    for direction in (-1, 1):
+        rank = anchor + direction
+        while 0 <= rank < order.size:
+            low, high = max(min(low, rank), 0), max(high, rank)
+            forward[rank, 0], forward[rank, 1] = 0.0, -math.inf
+            if not chain.frozen[order[rank], family] and (anchor < 0 or abs(rank - anchor) <= reach):
+                for state in (1, 0):
+                    forward[rank, state] = _fit(target, chain, work, order[rank], family, changes, state)
+                    if forward[rank, state] == -math.inf:
+                        break
+            if anchor >= 0 and forward[rank, 1] == -math.inf:
+                break
+            rank += direction
+    if anchor >= 0:
+        forward[anchor, 0] = forward[anchor, 1] = 0.0
+    for rank in range(low + 1, high + 1):
+        for state in range(2):
+            _filter(target, chain, work, changes, rank, state)
+
+    crossed, flip = False, int(rng.random() * (1 + math.exp(forward[high, 0] - forward[high, 1])) < 1)
+    for rank in range(high, low - 1, -1):
+        if flip:
+            _fit(target, chain, work, order[rank], family, changes, 1)
+            sample_peeled(target, chain, work, order[rank], family, rng)
+        if rank > low:
+            before = int(rng.random() < forward[rank, 2 + flip])
+            crossed, flip = crossed or before != flip, before
+    return crossed
+
+
+@kernel
+def _fit(
+    target: Target, chain: Chain, work: Work, marker: int, family: int, changes: Ints, flip: int
+) -> float:
+    for word in range(chain.bits.shape[1]):
+        work.rows[1, word] = chain.bits[marker, word]
+    for row in range(len(changes) * flip):
+        set_bit(work.rows, 1, changes[row, 0], _flipped(chain.bits, marker, changes, row, 1))
+    return peel(target, chain, work, marker, family, work.rows, 1, 1)
+
+
+@kernel
+def discover_flip(
+    target: Target, chain: Chain, work: Work, family: int, group: Ints, marker: int, rng: Generator
+) -> int:
+    """Redraw a group of meioses at one marker from its data alone. What changed is left in `work.changes`
+    as a flip, and its length returned.
+
+    That marker's data then weigh the same either way, having been used once to get here and once to propose,
+    so it is the anchor of a `flip_step`. This finds the stories about untyped relatives that no list holds.
+    """
+    bits, rows, count = chain.bits, work.rows, 0
+    for sex in range(len(work.bridge)):
+        for flanks in range(4):
+            work.bridge[sex, flanks, 1] = ((flanks >> 1) + (flanks & 1)) / 2
+            work.bridge[sex, flanks, 0] = 1 - work.bridge[sex, flanks, 1]
+    for word in range(bits.shape[1]):
+        rows[0, word] = rows[1, word] = bits[marker, word]
+    for meiosis in group:
+        set_bit(rows, 1, meiosis, 1 - get_bit(rows, 0, meiosis))
+    if not chain.frozen[marker, family] and peel(target, chain, work, marker, family, rows, 0, 1) > -math.inf:
+        sample_peeled(target, chain, work, marker, family, rng)
+    for meiosis in group:
+        if get_bit(bits, marker, meiosis) != get_bit(rows, 0, meiosis):
+            work.changes[count, 0], work.changes[count, 1], work.changes[count, 2] = meiosis, meiosis, 1
+            count += 1
+    return count
 
 
 @kernel

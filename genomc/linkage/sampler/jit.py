@@ -42,7 +42,7 @@ def entry(function: Function) -> Function:
 
 def kernel(function: Function) -> Function:
     """Let compiled code call a function. Called from Python, it runs uncompiled."""
-    return cast(Function, register_jitable(no_cpython_wrapper=True, **_OPTIONS)(function))
+    return cast(Function, register_jitable(no_cpython_wrapper=True, forceinline=False, **_OPTIONS)(function))
 
 
 def inlined(function: Function) -> Function:

@@ -1,10 +1,12 @@
 """The circuits of every family at every marker, and their upkeep as genotypes come under doubt."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import breadth_first_order
 
 from genomc.errors import InputError
 from genomc.linkage.sampler import elimination
@@ -24,7 +26,8 @@ from genomc.linkage.sampler.families import Families
 from genomc.linkage.sampler.jit import Ints
 
 Flags = NDArray[np.bool_]
-_SCRATCH = 2_000_000
+_SCRATCH, _DOUBT_SCRATCH = 2_000_000, 200_000
+_MOST_RIVALS = 12
 _PLANS_TRIED, _WORTH_TUNING = 8, 400
 _BLOCK_WIDTH = 6
 _DOUBT_ALLOWANCE, _DOUBT_GROWTH = 4_000, 4
@@ -62,45 +65,53 @@ class Library:
 
         self.doubted = np.zeros_like(evidence.typed)
         """(marker, person): the fewest calls that must be doubted for every family to be possible."""
+        self.rivals = np.zeros_like(evidence.typed)
+        """Calls that could take the blame in place of one of those."""
+        self._variants: dict[tuple[int, int, bytes], list[Operations]] = {}
         self.circuits = self._compile_all(scratch)
 
-    def with_doubts(
-        self, wanted: Flags, known: tuple[Flags, Circuits] | None = None
-    ) -> tuple[Flags, Circuits]:
-        """The `wanted` calls that can affordably be doubted, and circuits that let them be wrong.
+    def affordable(self, choices: Sequence[Flags]) -> Flags:
+        """For each family at each marker, the first choice of calls to doubt whose circuits stay small."""
+        evidence, starts, scratch = self.evidence, self.families.first_person, self._scratch(_DOUBT_SCRATCH)
+        result, unsettled = self.doubted.copy(), np.ones(self.circuits.span.shape[1:3], dtype=bool)
+        for choice in choices:
+            wanted = self.doubted | (choice & evidence.typed & evidence.fallible & ~evidence.dense[:, None])
+            unsettled &= np.logical_or.reduceat(wanted != self.doubted, starts[:-1], axis=1)
+            for marker, family in np.argwhere(unsettled).tolist():
+                if self._doubting(marker, family, wanted[marker], scratch):
+                    people = slice(starts[family], starts[family + 1])
+                    result[marker, people], unsettled[marker, family] = wanted[marker, people], False
+        return result
 
-        `known` is an earlier answer, from which unchanged circuits are taken.
-        """
-        evidence, base = self.evidence, self.circuits
-        wanted = self.doubted | (wanted & evidence.typed & evidence.fallible & ~evidence.dense[:, None])
-        before, earlier = known or (self.doubted, base)
-        if np.array_equal(wanted, before):
-            return before, earlier
-        starts, scratch = self.families.first_person, self._scratch()
-        changed = np.logical_or.reduceat(wanted != before, starts[:-1], axis=1)
-        extra = np.logical_or.reduceat(wanted != self.doubted, starts[:-1], axis=1)
+    def circuits_for(self, doubted: Flags) -> Circuits:
+        """`doubted` is a result of `affordable`."""
+        base, scratch = self.circuits, self._scratch(_DOUBT_SCRATCH)
+        extra = np.logical_or.reduceat(doubted != self.doubted, self.families.first_person[:-1], axis=1)
         span, parts, end = base.span.copy(), [base.operations], len(base.operations)
-        for marker, family in np.argwhere(extra):
-            locus = self._locus(marker, family, wanted[marker])
-            found = [
-                self._compile(plans[family], locus, scratch)
-                if changed[marker, family]
-                else earlier.operations[slice(*earlier.span[turn, marker, family])]
-                for turn, plans in enumerate(self.plans)
-            ]
-            allowance = _DOUBT_ALLOWANCE + _DOUBT_GROWTH * np.diff(base.span[:, marker, family]).max()
-            if any(isinstance(circuit, int) or len(circuit) > allowance for circuit in found):
-                people = slice(starts[family], starts[family + 1])
-                wanted[marker, people] = self.doubted[marker, people]
-                continue
-            for turn, circuit in enumerate(map(np.asarray, found)):
+        for marker, family in np.argwhere(extra).tolist():
+            for turn, circuit in enumerate(self._doubting(marker, family, doubted[marker], scratch)):
                 span[turn, marker, family] = end, end + len(circuit)
                 parts.append(circuit)
                 end += len(circuit)
-        return wanted, base._replace(operations=np.concatenate(parts), span=span)
+        return base._replace(operations=np.concatenate(parts), span=span)
 
-    def _scratch(self) -> Scratch:
-        return Scratch.of_size(_SCRATCH, self._tables)
+    def _doubting(self, marker: int, family: int, doubted: Flags, scratch: Scratch) -> list[Operations]:
+        """One circuit for each plan, or none if they would be too long."""
+        key = marker, family, doubted[slice(*self.families.first_person[family : family + 2])].tobytes()
+        if key not in self._variants:
+            locus = self._locus(marker, family, doubted)
+            found = [self._compile(plans[family], locus, scratch) for plans in self.plans]
+            allowance = (
+                _DOUBT_ALLOWANCE + _DOUBT_GROWTH * np.diff(self.circuits.span[:, marker, family]).max()
+            )
+            small = [
+                circuit for circuit in found if not isinstance(circuit, int) and len(circuit) <= allowance
+            ]
+            self._variants[key] = small if len(small) == len(found) else []
+        return self._variants[key]
+
+    def _scratch(self, size: int = _SCRATCH) -> Scratch:
+        return Scratch.of_size(size, self._tables)
 
     def _locus(self, marker: int, family: int, doubted: Flags) -> Locus:
         families, evidence = self.families, self.evidence
@@ -196,7 +207,10 @@ class Library:
         locus = self._locus(marker, family, self.doubted[marker])
         found = [self._compile(plans[family], locus, scratch) for plans in self.plans]
         if any(isinstance(circuit, int) and circuit == INCONSISTENT for circuit in found):
-            locus.doubted[:] = self._misfits(family, locus, scratch)
+            misfits = self._misfits(family, locus, scratch)
+            people = slice(*self.families.first_person[family : family + 2])
+            self.rivals[marker, people] = self._rivals(family, locus, misfits, scratch)
+            locus.doubted[:] = misfits
             found = [self._compile(plans[family], locus, scratch) for plans in self.plans]
         if any(isinstance(circuit, int) for circuit in found):
             raise InputError(
@@ -206,16 +220,27 @@ class Library:
             )
         return map(np.asarray, found)
 
+    def _fits(self, family: int, locus: Locus, typed: Flags, scratch: Scratch) -> bool:
+        trial = locus._replace(typed=typed)
+        return all(
+            compile_circuit(plans[family], trial, self.inputs, scratch) != INCONSISTENT
+            for plans in self.plans
+        )
+
+    def _rivals(self, family: int, locus: Locus, misfits: Flags, scratch: Scratch) -> Flags:
+        """Try each misfit's nearest typed relatives in its place."""
+        everyone, rivals = np.arange(misfits.size), np.zeros_like(misfits)
+        genes = np.flatnonzero(locus.parent >= 0)
+        kin = coo_array((np.ones(genes.size), (genes // 2, locus.parent[genes])), shape=(misfits.size,) * 2)
+        for misfit in np.flatnonzero(misfits):
+            nearest = breadth_first_order(kin, misfit, directed=False, return_predecessors=False)
+            for person in nearest[(locus.typed & ~misfits)[nearest]][:_MOST_RIVALS]:
+                typed = (locus.typed & ~misfits & (everyone != person)) | (everyone == misfit)
+                rivals[person] |= self._fits(family, locus, typed, scratch)
+        return rivals
+
     def _misfits(self, family: int, locus: Locus, scratch: Scratch) -> Flags:
         """A small set of people without whose calls the family obeys Mendel."""
-
-        def fits(typed: Flags) -> bool:
-            trial = locus._replace(typed=typed)
-            return all(
-                compile_circuit(plans[family], trial, self.inputs, scratch) != INCONSISTENT
-                for plans in self.plans
-            )
-
         people = np.flatnonzero(locus.typed)
         everyone = np.arange(locus.typed.size)
         parents = np.intersect1d(people, locus.parent)
@@ -225,7 +250,7 @@ class Library:
             admitted, blocks = np.zeros_like(locus.typed), [sequence]
             while blocks:
                 block = blocks.pop()
-                if fits(trial := admitted | np.isin(everyone, block)):
+                if self._fits(family, locus, trial := admitted | np.isin(everyone, block), scratch):
                     admitted = trial
                 elif block.size > 1:
                     blocks += np.array_split(block, 2)[::-1]

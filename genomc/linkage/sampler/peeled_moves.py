@@ -7,29 +7,18 @@ way back peels the same markers wherever the block lands.
 """
 
 import math
-from typing import NamedTuple
 
-import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
 
-from genomc.linkage.sampler.jit import Ints, accepts, below, inlined, kernel, popcount, recombinants
+from genomc.linkage.sampler.jit import Floats, Ints, accepts, below, inlined, kernel, popcount, recombinants
 from genomc.linkage.sampler.orders import Block, apply, flanks, log_bond, log_relink, nearby, propose_block
 from genomc.linkage.sampler.peeling import peel, redraw, set_bridge
 from genomc.linkage.sampler.prior import NO_CROSSOVER, draw_theta, log_density
 from genomc.linkage.sampler.state import NOBODY, Chain, Target, Work
 
 _ANYWHERE = 0.2
-# The share of its meioses that a two-point estimate is trusted with when it proposes θ for an end marker.
-_TRUST = 0.1
-
-
-class Hints(NamedTuple):
-    """Two-point evidence. It only shapes proposals."""
-
-    theta: NDArray[np.float32]
-    partners: Ints
-    """(marker, few): the markers that each is most surely linked to."""
+# θ for an end marker is proposed as if from this share of the meioses, and with no more than this shape.
+_TRUST, _SHARPEST = 0.25, 6.0
 
 
 @inlined
@@ -37,7 +26,6 @@ def _log_joins(
     target: Target,
     chain: Chain,
     work: Work,
-    hints: Hints,
     slot: int,
     marker: int,
     left: int,
@@ -62,8 +50,10 @@ def _log_joins(
         if sex == prior.achiasmate:
             continue
         if left == NOBODY or right == NOBODY:
-            side, guess = int(left == NOBODY), hints.theta[marker, max(left, right)]
-            a, b = 1 + _TRUST * meioses * guess, 1 + _TRUST * meioses * (1 - guess)
+            side, apart = int(left == NOBODY), abs(chain.position[marker] - chain.position[max(left, right)])
+            guess = min(1 / (meioses + 4) - 0.5 * math.expm1(-2 * apart), 0.35)
+            a = min(1 + _TRUST * meioses * guess, _SHARPEST)
+            b = a / guess - a
             if slot % 2:
                 x = rng.standard_gamma(a)
                 joins[side] = x / (x + rng.standard_gamma(b))
@@ -134,11 +124,17 @@ def _choose_kept(
 
 
 @kernel
-def _try(
-    target: Target, chain: Chain, work: Work, hints: Hints, block: Block, log_ratio: float, rng: Generator
-) -> bool:
-    """Add the weights of the block's ends to `log_ratio`, decide, and redraw the ends in their new gaps."""
+def peeled_move(
+    target: Target, chain: Chain, work: Work, block: Block, log_ratio: float, rng: Generator
+) -> float:
+    """Add the weights of the block's ends to `log_ratio`, decide, and redraw the ends in their new gaps.
+
+    Returns the probability of acceptance.
+    """
     order, last = chain.order, block.start + block.size - 1
+    idle = block.to == block.start and not block.reverse
+    if idle or not 0 <= block.to <= order.size - block.size or log_ratio == -math.inf:
+        return 0.0
     old, new = flanks(order, block, block.start), flanks(order, block, block.to)
     ends = (order[block.start], order[last])
     inner = (order[min(block.start + 1, last)], order[max(last - 1, block.start)])
@@ -150,13 +146,9 @@ def _try(
             _choose_kept(target, chain, work, marker, around)
             for moved in range(accepted, 2):
                 slot, left, right = 2 * end + moved, around[2 * moved], around[2 * moved + 1]
-                weight = (
-                    0.0
-                    if accepted
-                    else _log_joins(target, chain, work, hints, slot, marker, left, right, rng)
-                )
+                weight = 0.0 if accepted else _log_joins(target, chain, work, slot, marker, left, right, rng)
                 if not math.isfinite(weight):
-                    return False
+                    return 0.0
                 for sex in range(chain.spacing.size):
                     set_bridge(work.bridge, sex, work.joins[slot, 0, sex], work.joins[slot, 1, sex])
                 if accepted:
@@ -168,8 +160,8 @@ def _try(
         if not accepted and not (
             accepts(log_ratio, rng.standard_exponential()) and apply(order, block, target.prior.known_rank)
         ):
-            return False
-    return True
+            break
+    return math.exp(min(log_ratio, 0.0)) if log_ratio > -math.inf else 0.0
 
 
 @kernel
@@ -181,42 +173,50 @@ def _log_gap_chance(order: Ints, partners: Ints, block: Block, gap: int) -> floa
     return math.log(_ANYWHERE / order.size + (1 - _ANYWHERE) * near / (2 * partners.size))
 
 
-@inlined
-def marker_step(
-    target: Target, chain: Chain, work: Work, hints: Hints, marker: int, reach: int, rng: Generator
-) -> bool:
-    """Move one marker up to `reach` places or, if that is 0, next to a marker that it is linked to."""
-    order, partners = chain.order, hints.partners[marker]
-    start, log_ratio = _rank_of(order, marker), 0.0
-    if reach:
-        to = start + nearby(reach, rng)
-    elif rng.random() < _ANYWHERE:
-        to = below(order.size, rng)
-    else:
-        beside = _rank_of(order, partners[below(partners.size, rng)])
+@kernel
+def propose_step(markers: int, reach: int, rng: Generator) -> tuple[Block, float]:
+    """Any marker, up to `reach` places. Each proposal returns the move and its log ratio so far."""
+    start = below(markers, rng)
+    return Block(start, 1, start + nearby(reach, rng), False), 0.0
+
+
+@kernel
+def propose_jump(order: Ints, partners: Ints, rng: Generator) -> tuple[Block, float]:
+    """Any marker, mostly to beside one of its `partners`: those that two-point evidence links it to."""
+    start, to = below(order.size, rng), below(order.size, rng)
+    own = partners[order[start]]
+    if rng.random() >= _ANYWHERE:
+        beside = _rank_of(order, own[below(own.size, rng)])
         to = beside - (beside > start) + below(2, rng)
-    if to == start or not 0 <= to < order.size:
-        return False
     block = Block(start, 1, to, False)
-    if not reach:
-        log_ratio = _log_gap_chance(order, partners, block, start) - _log_gap_chance(
-            order, partners, block, to
-        )
-    return _try(target, chain, work, hints, block, log_ratio, rng)
+    return block, _log_gap_chance(order, own, block, start) - _log_gap_chance(order, own, block, to)
+
+
+@kernel
+def propose_pass(order: Ints, effort: Floats, pair: int) -> tuple[Block, float]:
+    """One marker just past another. `effort` is cumulative over the pairs; the way back is past the marker
+    that was passed first."""
+    marker, other = divmod(pair, order.size)
+    start, to = _rank_of(order, marker), _rank_of(order, other)
+    back = marker * order.size + order[start + (to > start) - (to < start)]
+    return Block(start, 1, to, False), math.log(_chance(effort, back) / _chance(effort, pair))
+
+
+@kernel
+def _chance(cumulative: Floats, index: int) -> float:
+    return cumulative[index] - (cumulative[index - 1] if index else 0.0)
 
 
 @inlined
-def peeled_block_step(target: Target, chain: Chain, work: Work, hints: Hints, rng: Generator) -> None:
+def propose_peeled_block(target: Target, chain: Chain, rng: Generator) -> tuple[Block, float]:
     """The paper's move, for three markers or more. Acceptance is delayed: half of the log ratio of the order
     without the two ends, which is cheap, must pass first, so that hopeless blocks are never peeled."""
     order = chain.order
     block = propose_block(order.size, 3, rng)
-    if block.size >= 3 and (block.reverse or block.to != block.start):
-        half = 0.5 * log_relink(
-            target, chain, block, order[block.start + 1], order[block.start + block.size - 2]
-        )
-        if accepts(half, rng.standard_exponential()):
-            _try(target, chain, work, hints, block, half, rng)
+    if block.size < 3:
+        return block, -math.inf
+    half = 0.5 * log_relink(target, chain, block, order[block.start + 1], order[block.start + block.size - 2])
+    return block, half if accepts(half, rng.standard_exponential()) else -math.inf
 
 
 @kernel

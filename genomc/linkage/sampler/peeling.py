@@ -143,7 +143,7 @@ def redraw(
             sample_peeled(target, chain, work, marker, family, rng)
 
 
-@inlined
+@kernel
 def locus_step(target: Target, chain: Chain, work: Work, rank: int, imputing: bool, rng: Generator) -> None:
     """The L-sampler. Sequential imputation is the same step, blind to the marker on the right."""
     left = chain.order[rank - 1] if rank > 0 else NOBODY

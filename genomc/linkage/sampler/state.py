@@ -10,6 +10,7 @@ from genomc.linkage.sampler.families import Families
 from genomc.linkage.sampler.jit import Bits, Floats, Ints
 from genomc.linkage.sampler.library import Circuits
 from genomc.linkage.sampler.prior import Prior
+from genomc.linkage.settings import FEW_MARKERS
 
 NOBODY = -1
 """The neighbour of a marker at the end of the map."""
@@ -46,10 +47,16 @@ class Chain(NamedTuple):
     so peeling leaves it alone, which keeps the target, until a kernel that needs no circuit changes it."""
     turn: Ints
     """Which of the circuits' plans is in use."""
-    effort: Floats
-    """The cumulative probability that a peeled move picks each marker."""
-    moves: Floats
-    """(marker, 2): peeled moves tried and accepted."""
+    position: Floats
+    """Roughly where each marker lies, in Morgans. Like the efforts below, it only shapes proposals."""
+    pass_effort: Floats
+    """The cumulative probability of proposing each marker past each other one; empty on a long map."""
+    passes: Floats
+    """(pair, 2): how often that was tried, and how often it was expected to succeed."""
+    flip_effort: Floats
+    flips: Floats
+    """With `flip_effort`, the same for each flip."""
+    family_effort: Floats
     misfits: NDArray[np.float32]
     """(marker, person): in how many tallied sweeps the call was wrong."""
     crossovers: Floats
@@ -61,6 +68,8 @@ class Work(NamedTuple):
     values: Floats
     stack: Ints
     drawn: Ints
+    changes: Ints
+    alleles: NDArray[np.int8]
     bridge: Floats
     """(sex, left and right indicator, own indicator): transmission probabilities given the neighbours."""
     joins: Floats
@@ -76,11 +85,18 @@ class Work(NamedTuple):
 
 
 def new_chain(
-    target: Target, stream: int, order: Ints, theta: float, error_rate: float, doubted: NDArray[np.bool_]
+    target: Target,
+    stream: int,
+    order: Ints,
+    theta: float,
+    error_rate: float,
+    doubted: NDArray[np.bool_],
+    flips: int,
 ) -> Chain:
     """A chain that still needs its indicators and alleles imputed."""
     families, evidence = target.families, target.evidence
     markers, (sexes, words) = order.size, families.sex_mask.shape
+    pairs = markers**2 * (markers <= FEW_MARKERS)
     return Chain(
         stream=stream,
         order=order.astype(np.int64),
@@ -94,8 +110,12 @@ def new_chain(
         doubted=doubted,
         frozen=np.zeros((markers, len(families.family_mask)), dtype=bool),
         turn=np.zeros(1, dtype=np.int64),
-        effort=np.arange(1, markers + 1) / markers,
-        moves=np.zeros((markers, 2)),
+        position=np.argsort(order) / np.float64(10),
+        pass_effort=np.arange(1, pairs + 1) / max(pairs, 1),
+        passes=np.zeros((pairs, 2)),
+        flip_effort=np.arange(1, flips + 1) / max(flips, 1),
+        flips=np.zeros((flips, 2)),
+        family_effort=families.first_meiosis[1:] / max(families.gene.size, 1),
         misfits=np.zeros(evidence.typed.shape, dtype=np.float32),
         crossovers=np.zeros(families.gene.size),
         tallied=np.zeros(1, dtype=np.int64),
@@ -112,6 +132,8 @@ def new_work(target: Target) -> Work:
         values=values,
         stack=np.empty(2 * (longest + families.parent.size), dtype=np.int64),
         drawn=np.empty(families.gene.size, dtype=np.int64),
+        alleles=np.empty(families.parent.size, dtype=np.int8),
+        changes=np.empty((families.gene.size, 3), dtype=np.int64),
         bridge=np.empty((sexes, 4, 2)),
         joins=np.empty((4, 2, sexes)),
         forward=np.empty((markers, 4)),

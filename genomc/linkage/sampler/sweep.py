@@ -6,14 +6,24 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from genomc.linkage.sampler.flips import Flips, flip_step
-from genomc.linkage.sampler.jit import below, entry, inlined, kernel, popcount
+from genomc.linkage.sampler.flips import Flips, discover_flip, flip_step
+from genomc.linkage.sampler.jit import Floats, Ints, below, entry, inlined, kernel, popcount
 from genomc.linkage.sampler.meioses import check_frozen, founder_step, is_misfit, meiosis_step, phase_step
 from genomc.linkage.sampler.orders import block_step, find_free, slide_step
 from genomc.linkage.sampler.parameters import population_step, set_penetrance, theta_step
-from genomc.linkage.sampler.peeled_moves import Hints, marker_step, peeled_block_step
+from genomc.linkage.sampler.peeled_moves import (
+    peeled_move,
+    propose_jump,
+    propose_pass,
+    propose_peeled_block,
+    propose_step,
+)
 from genomc.linkage.sampler.peeling import locus_step
+from genomc.linkage.sampler.regrow import regrow_step
 from genomc.linkage.sampler.state import Chain, Target, Work
+from genomc.linkage.sampler.tilt import Tilt, propose_theta, review, spacing_step
+
+_SHORT_RUN = 30
 
 
 class Schedule(NamedTuple):
@@ -27,9 +37,12 @@ class Schedule(NamedTuple):
     """Like `meioses` and `founders`, the share of the people that the kernel applies to."""
     population: float = 0.0
     flips: float = 0.0
+    discoveries: float = 0.0
+    regrowths: float = 0.0
     slides: float = 0.0
     blocks: float = 0.0
     peeled_steps: float = 0.0
+    peeled_passes: float = 0.0
     peeled_jumps: float = 0.0
     peeled_blocks: float = 0.0
     reach: int = 2
@@ -51,69 +64,128 @@ def _times(rate: float, rng: Generator) -> int:
     return int(rate + rng.random())
 
 
+@kernel
+def _reach(markers: int, rng: Generator) -> int:
+    """How far along the map a change may be carried: on a long map, seldom to the ends."""
+    return markers if rng.random() * markers < _SHORT_RUN else _SHORT_RUN
+
+
+@kernel
+def _weighted(cumulative: Floats, rng: Generator) -> int:
+    u, low, high = rng.random(), 0, cumulative.size - 1
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if u >= cumulative[middle] else (low, middle)
+    return low
+
+
 @inlined
-def _sweep(
-    target: Target, chain: Chain, work: Work, flips: Flips, hints: Hints, schedule: Schedule, rng: Generator
+def _settle(target: Target, chain: Chain, tilt: Tilt, rng: Generator) -> None:
+    if tilt.active:
+        review(target.families, target.prior, chain, tilt, False, rng)
+
+
+@kernel
+def _update_inheritance(
+    target: Target, chain: Chain, work: Work, tilt: Tilt, flips: Flips, schedule: Schedule, rng: Generator
 ) -> None:
     families, markers = target.families, chain.order.size
-    chain.turn[0] = below(len(target.circuits.span), rng)
-    for rank in range(markers):
-        if rng.random() < schedule.loci:
-            locus_step(target, chain, work, rank, False, rng)
     for rank in range(markers - 1):
         for sex in range(chain.spacing.size):
             work.odds[rank, sex] = chain.theta[rank, sex] / (1 - chain.theta[rank, sex])
-    for _ in range(_times(schedule.flips, rng) if flips.family.size else 0):
-        flip = below(flips.family.size, rng)
-        flip_step(
-            target,
-            chain,
-            work,
+    for rank in range(markers):
+        if rng.random() < schedule.loci:
+            locus_step(target, chain, work, rank, False, rng)
+            _settle(target, chain, tilt, rng)
+    listed, groups = _times(schedule.flips, rng) * (flips.listed > 0), flips.family.size - flips.listed
+    for step in range(listed + _times(schedule.discoveries, rng) * (groups > 0)):
+        flip = _weighted(chain.flip_effort, rng) if step < listed else flips.listed + below(groups, rng)
+        family, changes, anchor = (
             flips.family[flip],
             flips.changes[flips.first[flip] : flips.first[flip + 1]],
-            rng,
+            -1,
         )
+        if step >= listed:
+            anchor = below(markers, rng)
+            count = discover_flip(target, chain, work, family, changes[:, 0], chain.order[anchor], rng)
+            changes = work.changes[:count]
+        crossed = len(changes) > 0 and flip_step(
+            target, chain, work, family, changes, anchor, _reach(markers, rng), rng
+        )
+        if step < listed:
+            chain.flips[flip, 0] += 1
+            chain.flips[flip, 1] += crossed
+        _settle(target, chain, tilt, rng)
+    for _ in range(_times(schedule.regrowths, rng)):
+        family, back = _weighted(chain.family_effort, rng), below(2, rng)
+        reach = _reach(markers, rng)
+        regrow_step(target, chain, work, family, 1 + below(markers - 1, rng) - back, 1 - 2 * back, reach, rng)
+        _settle(target, chain, tilt, rng)
     sex_linked = False
     for x_linked in target.evidence.x_linked:
         sex_linked |= x_linked
     for family in range(len(families.family_mask)):
         for person in range(families.first_person[family], families.first_person[family + 1]):
-            if families.parent[2 * person] >= 0:
-                if (
-                    max(families.meiosis[2 * person], families.meiosis[2 * person + 1]) >= 0
-                    and rng.random() < schedule.meioses
-                ):
-                    meiosis_step(target, chain, work, family, person, rng)
-                continue
-            if rng.random() < schedule.founders:
-                founder_step(target, chain, work, family, person, rng)
+            founder, u = families.parent[2 * person] < 0, rng.random()
             several = families.first_child[person + 1] - families.first_child[person] > 1
-            if several and not (sex_linked and families.male[person]) and rng.random() < schedule.phases:
+            counted = max(families.meiosis[2 * person], families.meiosis[2 * person + 1]) >= 0
+            if counted and u < schedule.meioses:
+                meiosis_step(target, chain, work, family, person, rng)
+            elif founder and u < schedule.founders:
+                founder_step(target, chain, work, family, person, rng)
+            elif (
+                founder and several and not (sex_linked and families.male[person]) and 1 - u < schedule.phases
+            ):
                 phase_step(target, chain, work, person, rng)
-    if rng.random() < schedule.population:
-        population_step(target, chain, work, rng)
-        _tally(target, chain)
+            else:
+                continue
+            _settle(target, chain, tilt, rng)
 
-    if markers > 2:
-        if schedule.slides:
-            find_free(target, chain, work)
-        for _ in range(_times(schedule.slides, rng)):
+
+@kernel
+def _update_order(
+    target: Target, chain: Chain, work: Work, tilt: Tilt, partners: Ints, schedule: Schedule, rng: Generator
+) -> None:
+    if schedule.slides:
+        find_free(target, chain, work)
+    slides = _times(schedule.slides, rng)
+    blocks = slides + _times(schedule.blocks, rng)
+    steps = blocks + _times(schedule.peeled_steps, rng)
+    passes = steps + _times(schedule.peeled_passes, rng)
+    jumps = passes + _times(schedule.peeled_jumps, rng)
+    for move in range(jumps + _times(schedule.peeled_blocks, rng)):
+        if move < slides:
             slide_step(target, chain, work, schedule.reach, rng)
-        for _ in range(_times(schedule.blocks, rng)):
+        elif move < blocks:
             block_step(target, chain, rng)
-        steps = _times(schedule.peeled_steps, rng)
-        for step in range(steps + _times(schedule.peeled_jumps, rng)):
-            marker, u = below(markers, rng), rng.random()
-            if step < steps:
-                marker = 0
-                while marker < markers - 1 and u >= chain.effort[marker]:
-                    marker += 1
-            moved = marker_step(target, chain, work, hints, marker, schedule.reach * (step < steps), rng)
-            chain.moves[marker, 0] += step < steps
-            chain.moves[marker, 1] += moved and step < steps
-        for _ in range(_times(schedule.peeled_blocks, rng)):
-            peeled_block_step(target, chain, work, hints, rng)
-    theta_step(target, chain, work, rng)
+        else:
+            pair = -1
+            if move < steps:
+                block, log_ratio = propose_step(chain.order.size, schedule.reach, rng)
+            elif move < passes:
+                pair = _weighted(chain.pass_effort, rng)
+                block, log_ratio = propose_pass(chain.order, chain.pass_effort, pair)
+            elif move < jumps:
+                block, log_ratio = propose_jump(chain.order, partners, rng)
+            else:
+                block, log_ratio = propose_peeled_block(target, chain, rng)
+            chance = peeled_move(target, chain, work, block, log_ratio, rng)
+            if pair >= 0:
+                chain.passes[pair, 0] += 1
+                chain.passes[pair, 1] += chance
+        _settle(target, chain, tilt, rng)
+
+
+@kernel
+def _update_theta(target: Target, chain: Chain, work: Work, tilt: Tilt, rng: Generator) -> None:
+    if not tilt.active:
+        theta_step(target, chain, work, rng)
+        return
+    for sex in range(chain.spacing.size):
+        spacing_step(target.prior, chain, sex, rng)
+        for rank in range(chain.order.size - 1):
+            propose_theta(target.families, target.prior, chain, rank, sex, rng)
+            _settle(target, chain, tilt, rng)
 
 
 @kernel
@@ -135,8 +207,9 @@ def run(
     target: Target,
     chain: Chain,
     work: Work,
+    tilt: Tilt,
     flips: Flips,
-    hints: Hints,
+    partners: Ints,
     schedule: Schedule,
     record: Record,
     sweeps: int,
@@ -147,11 +220,20 @@ def run(
     for marker in range(chain.order.size * (sweeps > 0)):
         for family in range(chain.frozen.shape[1]):
             check_frozen(target, chain, marker, family)
+    if tilt.active:
+        review(target.families, target.prior, chain, tilt, True, rng)
     for draw in range(len(record.order)):
         for rank in range(chain.order.size * (sweeps == 0)):
             locus_step(target, chain, work, rank, True, rng)
         for _ in range(sweeps):
-            _sweep(target, chain, work, flips, hints, schedule, rng)
+            chain.turn[0] = below(len(target.circuits.span), rng)
+            _update_inheritance(target, chain, work, tilt, flips, schedule, rng)
+            if rng.random() < schedule.population:
+                population_step(target, chain, work, rng)
+                _tally(target, chain)
+            if chain.order.size > 2:
+                _update_order(target, chain, work, tilt, partners, schedule, rng)
+            _update_theta(target, chain, work, tilt, rng)
         record.error_rate[draw] = chain.error_rate[0]
         for rank in range(chain.order.size):
             record.order[draw, rank] = chain.order[rank]

@@ -1,0 +1,124 @@
+"""Where a chain spends its time: the mix of kernels, and the proposals that its history favours.
+
+None of this changes the target. During sampling it follows running means, so it settles down.
+"""
+
+import numpy as np
+
+from genomc.linkage.distances import to_morgans
+from genomc.linkage.problem import Problem
+from genomc.linkage.sampler.jit import Floats, Ints, unpack
+from genomc.linkage.sampler.library import Flags
+from genomc.linkage.sampler.state import Chain
+from genomc.linkage.sampler.sweep import Schedule
+from genomc.linkage.settings import FEW_MARKERS
+from genomc.linkage.twopoint import Matrix
+
+_PARTNERS = 16
+_SLOW_PASS = 0.005
+
+
+def schedules(problem: Problem) -> tuple[Schedule, Schedule]:
+    """For warm-up, which looks far afield, and for sampling."""
+    markers, families = float(problem.markers), len(problem.target.families.family_mask)
+    flips, sparse = problem.flips.listed, 1 - float(problem.target.evidence.dense.mean())
+    regrowths = markers * families * (0.1 + 0.9 * sparse)
+    groups = problem.flips.family.size - flips
+    if markers <= FEW_MARKERS:
+        sampling = Schedule(
+            loci=0.4,
+            meioses=0.3,
+            founders=0.02,
+            phases=0.3,
+            population=0.2,
+            flips=0.008 * flips,
+            discoveries=0.12 * groups,
+            regrowths=0.15 * regrowths,
+            slides=2 * markers,
+            blocks=2 * markers,
+            peeled_passes=0.7 * markers,
+            peeled_jumps=0.3,
+            peeled_blocks=1.5,
+        )
+        warm = {"peeled_steps": markers, "peeled_jumps": markers, "peeled_blocks": 2 * markers}
+    else:
+        sampling = Schedule(
+            loci=0.15,
+            meioses=0.6,
+            founders=0.02,
+            phases=0.3,
+            population=0.15,
+            flips=0.005 * flips * (1 + 2 * sparse),
+            discoveries=0.5 * groups * (0.05 + sparse),
+            regrowths=0.1 * regrowths,
+            slides=15 * markers,
+            blocks=3 * markers,
+            peeled_steps=0.3 * markers,
+            peeled_jumps=0.01 * markers,
+            peeled_blocks=0.1 * markers,
+            reach=int(np.clip(markers // 30, 4, 40)),
+        )
+        warm = {"peeled_steps": 0.5 * markers, "peeled_jumps": 0.2 * markers, "peeled_blocks": 0.2 * markers}
+    return sampling._replace(
+        loci=2.5 * sampling.loci,
+        meioses=0.7,
+        founders=0.05,
+        phases=0.9,
+        population=0.7,
+        flips=3 * sampling.flips,
+        discoveries=2 * sampling.discoveries,
+        regrowths=3 * sampling.regrowths,
+        blocks=10 * markers,
+        reach=2 * sampling.reach,
+        **warm,
+    ), sampling
+
+
+def partners(lod: Matrix) -> Ints:
+    """(marker, few): the markers that each is most surely linked to."""
+    strength = np.where(np.eye(len(lod), dtype=bool), np.inf, -lod)
+    return np.ascontiguousarray(
+        np.argsort(strength, axis=1, kind="stable")[:, : np.clip(len(lod) // 3, 1, _PARTNERS)]
+    )
+
+
+def note_positions(problem: Problem, chain: Chain) -> None:
+    meioses = problem.target.families.gene.size
+    crossed = unpack(chain.bits[chain.order[1:]] ^ chain.bits[chain.order[:-1]], meioses)
+    chain.position[chain.order] = np.cumsum([0, *to_morgans(np.minimum(crossed.mean(axis=1), 0.4))])
+
+
+def spread_effort(chain: Chain) -> None:
+    """Favour the flips that change crossovers, and the passes that succeed, but only just: an order that is
+    easily left needs no help."""
+    chain.flip_effort[:] = _cumulative(np.sqrt((chain.flips[:, 1] + 0.02) / (chain.flips[:, 0] + 1)))
+    if chain.passes.size:
+        rank = np.argsort(np.argsort(chain.position, kind="stable"))
+        apart = np.abs(rank[:, None] - rank).ravel()
+        chance = chain.passes[:, 1] / (chain.passes[:, 0] + 1)
+        merit = chance * _SLOW_PASS**0.5 / (chance + _SLOW_PASS) ** 1.5
+        chain.pass_effort[:] = _cumulative((merit + 0.02 / np.maximum(apart, 1) ** 3) * (apart > 0))
+
+
+def forget(chain: Chain) -> None:
+    for tally in (chain.misfits, chain.crossovers, chain.tallied):
+        tally[:] = 0
+
+
+def _cumulative(weights: Floats) -> Floats:
+    return np.cumsum(weights) / weights.sum()
+
+
+def suspect_parents(problem: Problem, chain: Chain, misfits: Flags) -> Flags:
+    """Parents whose mistyping would explain a child's, or two children's double crossovers."""
+    families = problem.target.families
+    bits = chain.bits[chain.order]
+    crossed = bits[1:] ^ bits[:-1]
+    # At an end of the map a single crossover is all that a mistyping would leave.
+    doubles = np.concatenate([crossed[:1], crossed[1:] & crossed[:-1], crossed[-1:]])
+    blame = np.zeros(misfits.shape, dtype=np.int16)
+    rank, meiosis = np.nonzero(unpack(doubles, families.gene.size))
+    np.add.at(blame, (chain.order[rank], families.parent[families.gene[meiosis]]), 1)
+    marker, gene = np.nonzero(np.repeat(misfits, 2, axis=1) & (families.parent >= 0))
+    np.add.at(blame, (marker, families.parent[gene]), 2)
+    return blame >= 2

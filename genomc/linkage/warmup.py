@@ -1,0 +1,109 @@
+"""Getting a chain to a plausible map before it is tuned.
+
+Markers that are imputed in a wrong order tie one another down, and on a long map the wrong blocks outlive any
+run. So a long map is grown: a sparse scaffold settles first, and each round adds a few markers.
+"""
+
+import math
+
+import numpy as np
+from numpy.random import Generator
+
+from genomc.linkage import start, tuning
+from genomc.linkage.problem import Problem
+from genomc.linkage.sampler.jit import Ints
+from genomc.linkage.sampler.state import Chain
+from genomc.linkage.sampler.sweep import Schedule
+from genomc.linkage.twopoint import Matrix
+
+_PLACING, _STAGE = 8, 10  # sweeps
+_SCAFFOLD_STAGES, _GROWTH = 6, 1.25
+_TRIES = 2
+_REGROWN, _MOST_REGROWN = 2, 400
+_SMALLEST_SCAFFOLD, _MOST_DOUBLINGS = 10, 4
+
+
+def from_random_order(problem: Problem, lod: Matrix, stream: int, rng: Generator) -> Chain:
+    """The shortest of a few tries, since a random order now and then settles with an arm reversed."""
+    tries = []
+    for _ in range(_TRIES):
+        order = start.respecting(rng.permutation(problem.markers), problem.target.prior.known_rank)
+        tries.append(problem.imputed(stream, order, 0.3, rng))
+        _settle(problem, tries[-1], lod, _SCAFFOLD_STAGES, rng)
+    return min(tries, key=_length)
+
+
+def grown(problem: Problem, guess: Ints, lod: Matrix, stream: int, rng: Generator) -> Chain:
+    """Each chain takes its own scaffold from the `guess` at the order, so that chains start apart.
+
+    Where time allows, the map is grown again with the best order so far as the guess.
+    """
+    best = _grown_once(problem, guess, lod, stream, rng)
+    for _ in range(_REGROWN if guess.size <= _MOST_REGROWN else 0):
+        again = _grown_once(problem, best.order, lod, stream, rng)
+        best = min(best, again, key=_length)
+    return best
+
+
+def _length(chain: Chain) -> float:
+    return chain.position.max()
+
+
+def _grown_once(problem: Problem, guess: Ints, lod: Matrix, stream: int, rng: Generator) -> Chain:
+    sequence, size = _by_urgency(guess, lod, rng)
+    rank = np.argsort(guess)
+    markers = np.sort(sequence[:size])
+    part = problem.select(markers)
+    order = start.respecting(np.argsort(rank[markers]), part.target.prior.known_rank)
+    chain = part.imputed(stream, order, 0.2, rng)
+    _settle(part, chain, lod[np.ix_(markers, markers)], _SCAFFOLD_STAGES, rng)
+    while markers.size < guess.size:
+        placed, markers = markers, np.sort(sequence[: math.ceil(_GROWTH * markers.size)])
+        part = problem.select(markers)
+        chain = _extended(part, chain, np.searchsorted(markers, placed), np.argsort(rank[markers]), rng)
+        _settle(part, chain, lod[np.ix_(markers, markers)], 1, rng)
+    return chain
+
+
+def _by_urgency(guess: Ints, lod: Matrix, rng: Generator) -> tuple[Ints, int]:
+    """The most informative marker of each long stretch, then of each half of one and so on. Also returns how
+    many of them make the scaffold."""
+    doublings = int(np.clip(np.log2(guess.size / _SMALLEST_SCAFFOLD), 1, _MOST_DOUBLINGS))
+    merit = (np.maximum(lod, 0).sum(axis=1) + 1)[guess] * rng.uniform(0.5, 1, guess.size)
+    level = np.zeros(guess.size)
+    for stretch in 2 ** np.arange(1, doublings + 1):
+        padded = np.pad(merit, (0, -guess.size % int(stretch))).reshape(-1, stretch)
+        level[padded.argmax(axis=1) + stretch * np.arange(len(padded))] += 1
+    return guess[np.argsort(-level - rng.random(guess.size))], int((level == doublings).sum())
+
+
+def _extended(part: Problem, smaller: Chain, old: Ints, guess: Ints, rng: Generator) -> Chain:
+    """Put each new marker between its neighbours in the guess, wherever those now are, and impute it."""
+    position = np.full(part.markers, np.nan)
+    position[old] = smaller.position + 1e-6 * np.argsort(smaller.order)
+    places, everywhere = np.flatnonzero(np.isfinite(position[guess])), np.arange(guess.size)
+    known = position[guess[places]]
+    beyond = (everywhere - np.clip(everywhere, places[0], places[-1])) * np.sign(known[-1] - known[0])
+    position[guess] = np.interp(everywhere, places, known) + 1e-3 * beyond
+    order = np.argsort(position, kind="stable")
+    if order[0] not in old:
+        first = np.isin(order, old).argmax()
+        order[0], order[first] = order[first], order[0]
+    order = start.respecting(order, part.target.prior.known_rank)
+    chain = part.new_chain(smaller.stream, order, float(np.clip(smaller.theta.mean(), 0.005, 0.3)))
+    chain.bits[old], chain.allele[old], chain.frequency[old] = smaller.bits, smaller.allele, smaller.frequency
+    chain.error_rate[:], chain.spacing[:] = smaller.error_rate, smaller.spacing
+    # Imputation skips what is frozen. What really was frozen is redrawn too, or it would pin its marker.
+    chain.frozen[old] = ~smaller.frozen
+    part.impute(chain, rng)
+    return chain
+
+
+def _settle(problem: Problem, chain: Chain, lod: Matrix, stages: int, rng: Generator) -> None:
+    """Markers first find their places by peeled moves alone, before their neighbours adapt to them."""
+    schedule, partners = tuning.schedules(problem)[0], tuning.partners(lod)
+    placing = Schedule(peeled_steps=4.0 * problem.markers, peeled_jumps=1.0 * problem.markers, reach=8)
+    for stage in [placing] + stages * [schedule]:
+        tuning.note_positions(problem, chain)
+        problem.run(chain, stage, partners, 1, _PLACING if stage is placing else _STAGE, rng, tilted=False)
+    tuning.note_positions(problem, chain)
