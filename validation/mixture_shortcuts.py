@@ -57,7 +57,7 @@ def check_ladder(run, names):
                 nobody.query(i, [g * (k == rank) for k in range(model.unknowns)])
                 for i, g in enumerate(person)
             ]
-        pairs = likelihood.dropout.pair_map(queries) @ q_terms.pairs.flatten(0, 2)
+        pairs = likelihood.dropout.pair_map(queries) @ q_terms.pairs()
         for query, fast in zip(
             queries, model.evaluate(0, queries, theta)[:, 0] - pairs[:, 0].numpy(), strict=True
         ):
@@ -93,7 +93,7 @@ def check_default(job):
     with repeatable():
         check_ladder(run, names)
     # No exemption, so that the non-donor's LR is made precise too.
-    with patch("genomc.mixture.weighing.EXEMPT", -math.inf):
+    with patch("genomc.mixture.trial.EXEMPT", -math.inf):
         with patch("genomc.mixture.weighing.FEWEST_EFFECTIVE", 2000):
             bridged = run.likelihood_ratio(names)
         with patch("genomc.mixture.posterior.FIRST_DRAWS", 1500):
@@ -117,7 +117,7 @@ def check_working_set(job):
     for size in (500, 50, 10**6):
         with (
             patch("genomc.mixture.listed.WORKING_SETS", size),
-            patch("genomc.mixture.weighing.EXEMPT", -math.inf),
+            patch("genomc.mixture.trial.EXEMPT", -math.inf),
         ):
             run = deconvolve(case, contributors=job.contributors, seed=size)
             names = names or suspects(run, job)

@@ -1,6 +1,5 @@
 """Warm-up for HMC: find the modes, then learn a dense metric and a step size."""
 
-import math
 import time
 from typing import NamedTuple
 
@@ -13,10 +12,10 @@ from torch import Tensor
 from genomc.mcmc.diagnostics import Floats
 from genomc.mcmc.hmc import HMCInfo, Points, Target, hmc_step, mirror_step, points_at
 from genomc.mcmc.jumps import NO_JUMPS, Jumper, Jumps, fit_jumps
+from genomc.mcmc.modes import climb, curvature_scale
 
 WINDOWS = (10, 15, 25, 30)  # iterations; the metric is estimated again after each
 FINAL_WINDOW = 12
-CLIMB_STEPS = 50
 TARGET_ACCEPTANCE = 0.87
 TRAJECTORY = 1.7  # in posterior standard deviations
 MOST_STEPS = 32
@@ -57,27 +56,13 @@ class Transition:
         return points, info
 
 
-def climb(target: Target, position: Tensor, steps: int = CLIMB_STEPS) -> Points:
-    """Move each start uphill with Adam, and return the best point that each reached."""
-    best = current = points_at(target, position)
-    best = best._replace(log_density=best.log_density.nan_to_num(-math.inf, neginf=-math.inf))
-    mean, square = torch.zeros_like(position), torch.zeros_like(position)
-    for step in range(steps):
-        gradient = current.gradient.nan_to_num(0.0, 0.0, 0.0)
-        mean, square = mean.lerp(gradient, 0.3), square.lerp(gradient.square(), 0.15)
-        rate = 0.25 * (1 - step / steps) ** 1.5 + 0.004
-        current = points_at(target, current.position + rate * mean / (square.sqrt() + 1e-8))
-        best = best.where(current.log_density > best.log_density, current)
-    return best
-
-
 class WarmUp:
     """Turns scattered starts, as many as the chains or more, into chains spread over the modes that count."""
 
     def __init__(self, target: Target, starts: Tensor, chains: int, mirrors: Floats, rng: Generator) -> None:
         self._target, self._rng, self._chains = target, rng, chains
         optima = climb(target, starts)
-        scale = _curvature_scale(target, optima.position[optima.log_density.argmax()])
+        scale = curvature_scale(target, optima.position[optima.log_density.argmax()])
         chosen = _far_apart(_host(optima.position), _host(optima.log_density), scale, chains)
         self.points = points_at(target, optima.position[chosen])
         self.tuning = Tuning(scale, np.full(chains, 0.3), mirrors, NO_JUMPS)
@@ -143,15 +128,6 @@ def _autocorrelation_time(position: Floats) -> float:
 
 def _host(tensor: Tensor) -> Floats:
     return tensor.cpu().numpy()
-
-
-def _curvature_scale(target: Target, optimum: Tensor) -> Floats:
-    """A first metric from the Hessian, with no direction wider than the unit scale of the coordinates."""
-    nudge = 0.01 * torch.eye(len(optimum), dtype=optimum.dtype, device=optimum.device)
-    gradients = _host(target(torch.cat([optimum - nudge, optimum + nudge]))[1].nan_to_num(0.0, 0.0, 0.0))
-    hessian = np.subtract(*np.split(gradients, 2)) / 0.02
-    curvature, axes = np.linalg.eigh((hessian + hessian.T) / 2)
-    return np.linalg.cholesky(axes / np.maximum(np.abs(curvature), 1.0) @ axes.T)
 
 
 def _far_apart(position: Floats, log_density: Floats, scale: Floats, count: int) -> list[int]:

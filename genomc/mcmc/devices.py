@@ -4,15 +4,36 @@ from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
-from typing import TypeVar
+from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from genomc.mcmc.hmc import Target
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+
+class Backend(NamedTuple):
+    """Where tensors live, and the type of their floats."""
+
+    device: str = "cpu"
+    dtype: torch.dtype = torch.float32
+
+    def floats(self, values: object) -> Tensor:
+        return torch.as_tensor(
+            np.array(values, dtype=np.float64, order="C"), dtype=self.dtype, device=self.device
+        )
+
+    def both_ways(self, matrix: NDArray[Any]) -> tuple[Tensor, Tensor]:
+        """A matrix, and its transpose for the way back."""
+        return self.floats(matrix), self.floats(matrix.T)
+
+    def indices(self, values: object) -> Tensor:
+        return torch.as_tensor(np.array(values, dtype=np.int64), device=self.device)
 
 
 @contextmanager

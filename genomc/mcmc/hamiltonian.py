@@ -61,9 +61,8 @@ class HamiltonianModel:
         mirrors = np.empty(0) if self.mirrors is None else self.mirrors
         warm_up = WarmUp(self.target, starts, self.chains, mirrors, rng)
         warm_up.run(np.array(range(starts.shape[1]) if self.slow is None else self.slow), self.deadline)
-        return HamiltonianState(
-            warm_up.points.position.cpu().numpy(), *warm_up.tuning[:3], *warm_up.tuning.jumps
-        )
+        scale, step_size, mirrors, jumps = warm_up.tuning
+        return HamiltonianState(warm_up.points.position.cpu().numpy(), scale, step_size, mirrors, *jumps)
 
     def advance(
         self, state: HamiltonianState, n_draws: int, rng: Generator

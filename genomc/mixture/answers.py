@@ -10,7 +10,8 @@ from genomc.mixture.hypotheses import log_sum
 from genomc.mixture.posterior import Control, Posterior
 from genomc.mixture.propositions import Propositions, propositions
 from genomc.mixture.results import Estimate, LikelihoodRatio, PopulationLR, Question
-from genomc.mixture.weighing import EXEMPT, LN10, Weighed, weigh
+from genomc.mixture.trial import EXEMPT, LN10, Weighed
+from genomc.mixture.weighing import weigh
 
 RANGE_SHARE = 0.75  # of the precision, for each number's LR; the rest is for the numbers' probabilities
 

@@ -13,7 +13,7 @@ from genomc.mixture.deconvolution import Deconvolution
 from genomc.mixture.hypotheses import log_sum
 from genomc.mixture.loci import Floats, Locus
 from genomc.mixture.results import CommonDonor, Estimate
-from genomc.mixture.weighing import LN10
+from genomc.mixture.trial import LN10
 
 
 def common_donor(first: Deconvolution, second: Deconvolution) -> CommonDonor:

@@ -1,6 +1,8 @@
 """The law of one peak, with its derivatives: the density of a height, and the chance of a censored one."""
 
 import math
+from collections.abc import Callable
+from functools import cache
 from typing import NamedTuple
 
 import torch
@@ -10,14 +12,68 @@ from genomc.mixture.profile import PeakLaw
 
 # 1 / (1 + exp(−1.7 z)) is within 0.01 of the normal distribution function.
 _LOGISTIC_SCALE = 1.7
+_CERTAIN = 100.0  # a residual beyond which the distribution function is 1
 
 
 class Terms(NamedTuple):
-    """A log-likelihood, and its derivatives by the ln of the expected height and of its variance."""
+    """Log-likelihoods, and the map from their weights to gradients by the mean and by the variance."""
 
     value: Tensor
-    by_log_mean: Tensor
-    by_log_variance: Tensor
+    pull_back: Callable[[Tensor], tuple[Tensor, Tensor]]
+
+
+class _Law:
+    """Its numbers are held as tensors, since converting one takes longer than a small operation does."""
+
+    def __init__(self, law: PeakLaw, dtype: torch.dtype, device: torch.device) -> None:
+        def number(value: float) -> Tensor:
+            with torch.inference_mode(False):
+                return torch.tensor(value, dtype=dtype, device=device)
+
+        self.power, self._degrees = law.power, law.degrees
+        self.logistic_scale, self.minus_half = number(_LOGISTIC_SCALE), number(-0.5)
+        self._one, self._inverse_power = number(1), number(1 / (law.power or 1))
+        self._constant = number(-0.5 * math.log(2 * math.pi))
+        if (nu := law.degrees) is not None:
+            gammas = math.lgamma((nu + 1) / 2) - math.lgamma(nu / 2)
+            self._constant = number(gammas + (nu * math.log(nu) - math.log(math.pi)) / 2)
+            self._nu, self._k = number(nu), number(nu // 2)
+            self._series = [number(math.comb(nu // 2 - 1 + j, j)) for j in range(nu // 2)]
+
+    def standardise(self, mean: Tensor, variance: Tensor, height: Tensor) -> tuple[Tensor, Tensor]:
+        """The residual z, and its derivative by ln(height). That by ln(mean) is the first less the second."""
+        precision = mean * variance.rsqrt()
+        if self.power == 0:
+            return (height / mean).log() * precision, precision
+        stretch = (height / mean).pow(self.power) * precision
+        return (stretch - precision) * self._inverse_power, stretch
+
+    def log_pdf(self, z: Tensor) -> Tensor:
+        if self._degrees is None:
+            return self._constant.addcmul(z, z, value=-0.5)
+        return self._constant.add(self._nu.addcmul(z, z).log(), alpha=-(self._degrees + 1) / 2)
+
+    def add_score(self, total: Tensor, weights: Tensor, z: Tensor) -> Tensor:
+        """`total` plus `weights` times the derivative of `log_pdf`."""
+        if self._degrees is None:
+            return total.addcmul(weights, z, value=-1)
+        return total.addcdiv(weights * z, self._nu.addcmul(z, z), value=-(self._degrees + 1))
+
+    def log_cdf(self, z: Tensor) -> Tensor:
+        if self._degrees is None:
+            return torch.special.log_ndtr(z)
+        # For even degrees 2k this is the chance that the kth head comes before the kth tail. Its terms are
+        # all positive, so unlike ½ + ½(…) it keeps its digits far into the lower tail.
+        z = z.clamp(max=_CERTAIN)
+        spread = self._nu.addcmul(z, z)
+        heads = self._k / spread.addcmul(spread.sqrt(), z, value=-1)
+        tails, series = self._one - heads, self._series[-1]
+        for coefficient in self._series[-2::-1]:
+            series = coefficient.addcmul(series, tails)
+        return series.log().add(heads.log(), alpha=self._degrees // 2)
+
+
+_law = cache(_Law)
 
 
 def seen(
@@ -28,69 +84,40 @@ def seen(
     `drop_in` is the log density of a drop-in of this height, which shows wherever the expected peak would
     have come out lower.
     """
-    log_height, log_mean = height.log(), mean.log()
-    z, z_by_log_mean = _standardise(law, mean, variance, log_height - log_mean)
-    value, by_z = _log_pdf(law, z)
-    value = value.add(log_mean, alpha=1 - law.power).add(variance.log(), alpha=-0.5)
-    value = value.add(log_height, alpha=law.power - 1)
-    if drop_in is None:
-        return Terms(value, by_z * z_by_log_mean + (1 - law.power), (by_z * z + 1) * -0.5)
-    lower = torch.sigmoid(z * _LOGISTIC_SCALE)
-    extra = lower.log() + drop_in
-    share = torch.sigmoid(value - extra)
-    by_z = torch.lerp((1 - lower) * _LOGISTIC_SCALE, by_z, share)
-    return Terms(
-        torch.logaddexp(value, extra),
-        (by_z * z_by_log_mean).add(share, alpha=1 - law.power),
-        share.addcmul(by_z, z) * -0.5,
-    )
+    ready = _law(law, mean.dtype, mean.device)
+    z, stretch = ready.standardise(mean, variance, height)
+    value = own = ready.log_pdf(z) + (stretch / height).log()
+    if drop_in is not None:
+        lower = torch.sigmoid(z * ready.logistic_scale)
+        value = torch.logaddexp(own, lower.log() + drop_in)
+
+    def pull_back(weights: Tensor) -> tuple[Tensor, Tensor]:
+        share = (own - value).exp_().mul_(weights)
+        by_z = weights - share
+        if drop_in is not None:
+            by_z = by_z.addcmul(by_z, lower, value=-1).mul_(ready.logistic_scale)
+        by_z = ready.add_score(by_z, share, z)
+        by_log_precision = share.addcmul(by_z, z)
+        by_log_mean = by_log_precision.addcmul(by_z, stretch, value=-1).sub_(share, alpha=ready.power)
+        return by_log_mean.div_(mean), by_log_precision.div_(variance).mul_(ready.minus_half)
+
+    return Terms(value, pull_back)
 
 
 def censored(
     law: PeakLaw, mean: Tensor, variance: Tensor, limit: Tensor, side: Tensor | float = 1.0
 ) -> Terms:
     """The log probability of a height below `limit` (side 1: dropout) or above it (side −1: saturation)."""
-    z, z_by_log_mean = _standardise(law, mean, variance, (limit / mean).log())
-    value = _log_cdf(law, z * side)
-    by_z = (_log_pdf(law, z)[0] - value).exp() * side
-    return Terms(value, by_z * z_by_log_mean, by_z * z * -0.5)
+    ready = _law(law, mean.dtype, mean.device)
+    z, stretch = ready.standardise(mean, variance, limit)
+    value = ready.log_cdf(z * side)
+
+    def pull_back(weights: Tensor) -> tuple[Tensor, Tensor]:
+        by_z = ready.log_pdf(z).sub_(value).exp_().mul_(side).mul_(weights)
+        return (z - stretch).mul_(by_z).div_(mean), by_z.mul_(z).div_(variance).mul_(ready.minus_half)
+
+    return Terms(value, pull_back)
 
 
 def residual(law: PeakLaw, mean: Tensor, variance: Tensor, height: Tensor) -> Tensor:
-    return _standardise(law, mean, variance, (height / mean).log())[0]
-
-
-def _standardise(law: PeakLaw, mean: Tensor, variance: Tensor, log_ratio: Tensor) -> tuple[Tensor, Tensor]:
-    """The residual z, and its derivative by ln(mean) at a fixed variance."""
-    precision = mean * variance.rsqrt()
-    if law.power == 0:
-        z = log_ratio * precision
-        return z, z - precision
-    z = ((log_ratio * law.power).exp() - 1) * precision / law.power
-    return z, z * (1 - law.power) - precision
-
-
-def _log_pdf(law: PeakLaw, z: Tensor) -> tuple[Tensor, Tensor]:
-    """The log density of a residual, and its derivative."""
-    if law.degrees is None:
-        return z * z * -0.5 - 0.5 * math.log(2 * math.pi), -z
-    nu = law.degrees
-    constant = math.lgamma((nu + 1) / 2) - math.lgamma(nu / 2) + (nu * math.log(nu) - math.log(math.pi)) / 2
-    spread = z * z + nu
-    return spread.log() * (-(nu + 1) / 2) + constant, z / spread * -(nu + 1)
-
-
-def _log_cdf(law: PeakLaw, z: Tensor) -> Tensor:
-    if law.degrees is None:
-        return torch.special.log_ndtr(z)
-    # For even degrees 2k this is the chance of k or more heads in 2k − 1 tosses. Its terms are all
-    # positive, so unlike ½ + ½(…) it keeps its digits far into the lower tail.
-    k = law.degrees // 2
-    root = (z * z + law.degrees).sqrt()
-    smaller = k / (root * (root + z.abs()))
-    odds = smaller / (1 - smaller)
-    series = torch.ones_like(z)
-    for heads in range(2 * k - 2, k - 1, -1):
-        series = series * odds + math.comb(2 * k - 1, heads)
-    tail = series.log().add(odds.log(), alpha=k).add((1 - smaller).log(), alpha=2 * k - 1)
-    return torch.where(z < 0, tail, (1 - tail.exp()).log())
+    return _law(law, mean.dtype, mean.device).standardise(mean, variance, height)[0]

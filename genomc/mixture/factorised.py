@@ -8,16 +8,19 @@ from collections.abc import Sequence
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
+from genomc.mcmc.devices import Backend
 from genomc.mixture import density
 from genomc.mixture.genotypes import Query, copies_of, pattern_index, patterns
-from genomc.mixture.heights import Backend, Heights, PullBack, Site
+from genomc.mixture.heights import Heights, PullBack, Site
 from genomc.mixture.ladder import Ladders
 from genomc.mixture.likelihood import Dropout, Evaluator, Gradient, QTerms, Scene, peak_fit
 from genomc.mixture.results import PeakFit
 
 _TILE = 3000  # coefficients a draw in one batch of ladders, so that a batch stays in the cache
+_FEW_ROWS = 400  # censored sites with no more cost less in the table of dropout than in one of their own
 
 
 class FactorisedLikelihood:
@@ -39,43 +42,43 @@ class FactorisedLikelihood:
                     else:
                         silent.append(site)
         self._sites = seen + censored
+        few = 3**scene.unknowns * len(censored) <= _FEW_ROWS
         self.blocks = [
             Heights(scene.parameters, [site for _, site in block], scene.unknowns, backend)
-            for block in (seen, censored)
+            for block in (seen, [] if few else censored)
             if block
         ]
-        self.dropout = Dropout(scene, backend, silent)
-        owners = [position for position, _ in seen + censored]
-        positions = [*dict.fromkeys(owners), *((index, locus.q) for index, locus in enumerate(scene.loci))]
-        self.column = {position: column for column, position in enumerate(positions)}
+        self.dropout = Dropout(scene, backend, silent, [site for _, site in censored] if few else ())
+        owners = [position for position, _ in self._sites] + list(enumerate(locus.q for locus in scene.loci))
+        self.column = {position: column for column, position in enumerate(dict.fromkeys(owners))}
         self._ladders = [
             [self.column[index, position] for position in range(locus.q + 1)]
             for index, locus in enumerate(scene.loci)
         ]
+        self._parts = [block.sites for block in self.blocks]
+        self._parts.append(len(owners) - sum(self._parts))
         # With replicates, several sites multiply into one allele's factor.
-        owner = np.array([self.column[position] for position in owners], dtype=np.int64)
-        self._alleles, self._owner = len(positions) - len(scene.loci), backend.indices(owner)
-        merge = np.arange(self._alleles)[:, None] == owner
-        self._merge = backend.floats(merge) if len(owner) > self._alleles else None
+        owner = [self.column[position] for position in owners]
+        merge = np.arange(len(self.column))[:, None] == owner
+        self._owner = backend.indices(owner)
+        self._merge = backend.floats(merge) if len(owner) > len(self.column) else None
 
     def table(self, theta: Tensor) -> tuple[Tensor, QTerms, PullBack]:
         """Log factors (pattern, allele, chain), and the map from their weights to a gradient by θ."""
         theta = theta.to(self._backend.dtype)
         q, results = self.dropout(theta), [block(theta) for block in self.blocks]
-        values = [value for value, _ in results]
-        if self._merge is not None:
-            values = [self._merge @ torch.cat(values, 1)]
+        factors = torch.cat([*(value for value, _ in results), q.factors], 1)
 
         def pull_back(weights: Tensor) -> Tensor:
-            gradient, weights = q.pull_back(weights[:, self._alleles :]), weights[:, : self._alleles]
             if self._merge is not None:
                 weights = weights.index_select(1, self._owner)
-            parts = weights.split([block.sites for block in self.blocks], 1) if self.blocks else ()
+            *parts, last = weights.split_with_sizes(self._parts, 1)
+            gradient = q.pull_back(last)
             for (_, block_back), part in zip(results, parts, strict=True):
                 gradient += block_back(part)
             return gradient
 
-        return torch.cat([*values, q.factors], 1), q, pull_back
+        return factors if self._merge is None else self._merge @ factors, q, pull_back
 
     def rest(self, theta: Tensor) -> Tensor:
         """The term that an evaluator leaves out."""
@@ -109,12 +112,13 @@ class FactorisedLikelihood:
         return log_likelihood
 
     def peak_fits(self, queries: Sequence[Query], theta: Tensor) -> list[PeakFit]:
-        if not self.blocks:
+        if not self._sites:
             return []
         weights = self.ladders().posterior(self.table(theta)[0] + self.prior_table(queries))[1]
-        moments = [block.moments(theta)[:2] for block in self.blocks]
+        sites = [site for _, site in self._sites]
+        moments = Heights(self.scene.parameters, sites, self.scene.unknowns, self._backend).moments
         means, variances = (
-            torch.cat(part, 1).view(len(weights), -1, theta.shape[1]) for part in zip(*moments, strict=True)
+            part.view(len(weights), len(sites), -1) for part in moments(theta.to(self._backend.dtype))[:2]
         )
         fits = []
         for index, (position, site) in enumerate(self._sites):
@@ -157,13 +161,14 @@ class FactorisedLikelihood:
                 ladders.log_sums(rows.index_select(0, index).view(*prior.shape[:2], -1).add_(prior))
                 for index, prior, ladders in batches
             ]
-            return torch.cat(sums).index_select(0, order) + pair_map @ q.pairs.flatten(0, 2)
+            return torch.cat(sums).index_select(0, order) + pair_map @ q.pairs()
 
         return evaluate
 
     def _batch(self, queries: Sequence[Query], variables: int) -> tuple[Tensor, Tensor, Ladders]:
         leaves: dict[tuple[bytes, bytes], int] = {}
-        rows, priors, ladders = [], [], []
+        rows: list[NDArray[np.int64]] = []
+        priors, ladders = [], []
         for query in queries:
             columns = self._ladders[query.locus]
             whole = np.array([len(genotype) == 2 for genotype in query.fixed], dtype=bool)

@@ -7,6 +7,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from genomc.mcmc.devices import Backend
 from genomc.mixture import density
 from genomc.mixture.alleles import Allele
 from genomc.mixture.genotypes import patterns
@@ -17,19 +18,6 @@ from genomc.mixture.profile import BASELINE
 PullBack = Callable[[Tensor], Tensor]
 
 SATURATED_PARENT_SPREAD = 0.5  # the true height of a saturated parent is known this poorly
-
-
-class Backend(NamedTuple):
-    device: str = "cpu"
-    dtype: torch.dtype = torch.float32
-
-    def floats(self, values: object) -> Tensor:
-        return torch.as_tensor(
-            np.array(values, dtype=np.float64, order="C"), dtype=self.dtype, device=self.device
-        )
-
-    def indices(self, values: object) -> Tensor:
-        return torch.as_tensor(np.array(values, dtype=np.int64), device=self.device)
 
 
 class Site(NamedTuple):
@@ -63,6 +51,7 @@ class Heights:
     ) -> None:
         count, profile = parameters.contributors, sites[0].lane.replicate.profile
         self._count, self._unknowns, self.sites = count, unknowns, len(sites)
+        self._one = backend.floats(1)
         self._law, self._seen = profile.law, sites[0].side == 0
         design = np.zeros((count + 1, len(sites), parameters.length))
         stutter_variance = np.zeros((len(sites), parameters.length))
@@ -84,11 +73,12 @@ class Heights:
             constants[:, index] = [*about, *site.copies]
         offsets = np.zeros((count + 1, len(sites)))
         offsets[:count] = np.log([site.share for site in sites])
-        self._design = backend.floats(design.reshape(-1, parameters.length))
+        self._design, self._design_back = backend.both_ways(design.reshape(-1, parameters.length))
         self._offsets = backend.floats(offsets.reshape(-1, 1))
         self._variances = parameters.variance
-        self._stutter_variance = backend.floats(stutter_variance[:, parameters.variance])
-        self._patterns = backend.floats(patterns(unknowns))
+        self._stutter, self._stutter_back = backend.both_ways(stutter_variance[:, parameters.variance])
+        carried = np.pad(patterns(unknowns), [(0, 0), (count - unknowns, 0)])
+        self._patterns, self._patterns_back = backend.both_ways(carried)
         self._constants, self._any_given = backend.floats(constants), bool(constants[7:].any())
         self._by_width: dict[int, list[Tensor]] = {}
 
@@ -100,12 +90,11 @@ class Heights:
 
     def allelic(self, theta: Tensor) -> Allelic:
         grown = torch.addmm(self._offsets, self._design, theta).exp().view(self._count + 1, -1)
-        unit, constant = grown.split([self._count, 1])
-        given = (unit * self._wide(theta.shape[1])[7]).sum(0, keepdim=True) if self._any_given else None
-        if given is not None and not self._unknowns:
-            return Allelic(unit, given, constant)
-        height = self._patterns @ unit[self._count - self._unknowns :]
-        return Allelic(unit, height if given is None else height + given, constant)
+        unit, constant = grown.split_with_sizes([self._count, 1])
+        if not self._any_given:
+            return Allelic(unit, self._patterns @ unit, constant)
+        given = (unit * self._wide(theta.shape[1])[7]).sum(0, keepdim=True)
+        return Allelic(unit, given.addmm(self._patterns, unit) if self._unknowns else given, constant)
 
     def moments(self, theta: Tensor) -> tuple[Tensor, Tensor, Callable[[Tensor, Tensor], Tensor]]:
         """Each height's mean and variance (pattern, site × chain), and the way back for their gradients."""
@@ -113,26 +102,27 @@ class Heights:
         stutter, steady, low_template, floor, *_, copies = self._wide(chains)
         unit, height, constant = self.allelic(theta)
         stutter_constants = theta[self._variances].exp()
-        above = height + 1
+        above = height + self._one
         lift = low_template / above
         chi = lift + height
-        counting = constant / chi
-        per_height = (counting + floor) * height
-        rest = (self._stutter_variance @ stutter_constants).view(1, -1) + steady
+        counting = (constant / chi).mul_(height)
+        per_height = counting.addcmul(floor, height)
+        rest = (self._stutter @ stutter_constants).view(1, -1).add_(steady)
+
+        def over_patterns(values: Tensor) -> Tensor:
+            return values.sum(0, keepdim=True) if self._unknowns else values
 
         def pull_back(by_mean: Tensor, by_variance: Tensor) -> Tensor:
-            counted = counting * height * height
-            slope = per_height.addcdiv(counted * (lift / above - 1), chi, value=0.5)
-            by_height = by_mean.addcmul(by_variance, slope, value=2)
-            by_grown = unit.new_zeros(self._count + 1, unit.shape[1])
-            if self._any_given:
-                by_grown[:-1] = copies * by_height.sum(0)
+            by_constant = (by_variance * counting).mul_(height)
+            log_chi_slope = self._one.addcdiv(lift, above, value=-1).div_(chi)
+            by_height = by_mean.addcmul_(by_variance, per_height, value=2)
+            by_height.addcmul_(by_constant, log_chi_slope, value=-1)
+            by_unit = copies * over_patterns(by_height)
             if self._unknowns:
-                by_grown[self._count - self._unknowns : -1] += self._patterns.T @ by_height
-            by_grown[:-1] *= unit
-            by_grown[-1] = (by_variance * counted).sum(0)
-            gradient = self._design.T @ by_grown.view(-1, chains)
-            by_constants = self._stutter_variance.T @ by_variance.sum(0).view(-1, chains)
+                by_unit.addmm_(self._patterns_back, by_height)
+            by_grown = torch.cat([by_unit.mul_(unit), over_patterns(by_constant)])
+            gradient = self._design_back @ by_grown.view(-1, chains)
+            by_constants = self._stutter_back @ over_patterns(by_variance).view(-1, chains)
             gradient[self._variances].addcmul_(by_constants, stutter_constants)
             return gradient
 
@@ -148,9 +138,6 @@ class Heights:
             terms = density.censored(self._law, mean, variance, observed, side)
 
         def pull_back(weights: Tensor) -> Tensor:
-            weights = weights.reshape(mean.shape)
-            return moments_back(
-                terms.by_log_mean.mul_(weights).div_(mean), terms.by_log_variance.mul_(weights).div_(variance)
-            )
+            return moments_back(*terms.pull_back(weights.reshape_as(mean)))
 
-        return terms.value.view(len(mean), self.sites, -1), pull_back
+        return terms.value.view(-1, self.sites, theta.shape[1]), pull_back

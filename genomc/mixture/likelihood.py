@@ -8,11 +8,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from genomc.mcmc.devices import Backend
 from genomc.mixture import density
 from genomc.mixture.alleles import Allele
 from genomc.mixture.case import Reference
 from genomc.mixture.genotypes import Query, copies_of, log_prior, patterns
-from genomc.mixture.heights import Backend, Heights, Site
+from genomc.mixture.heights import Heights, Site
 from genomc.mixture.loci import Floats, Genotype, Lane, Locus
 from genomc.mixture.parameters import Parameters
 from genomc.mixture.results import PeakFit
@@ -48,7 +49,7 @@ class Scene:
     def given_copies(self, index: int) -> dict[Allele, Floats]:
         """Copies by contributor at each candidate of a locus, and at each other allele of the known."""
         locus, count = self.loci[index], self.parameters.contributors
-        copies = {allele: np.zeros(count) for allele in locus.alleles}
+        copies: dict[Allele, Floats] = {allele: np.zeros(count) for allele in locus.alleles}
         for contributor, person in enumerate(self.known):
             for allele in person.genotypes[locus.name]:
                 copies.setdefault(allele, np.zeros(count))[contributor] += 1
@@ -86,71 +87,87 @@ def peak_fit(site: Site, weights: Tensor, mean: Tensor, variance: Tensor) -> Pea
 
 
 class QTerms(NamedTuple):
-    factors: Tensor  # (pattern, locus, chain)
-    pairs: Tensor  # (2, unknown, locus, chain): what two Qs gain by being one allele, or two
+    factors: Tensor  # (pattern, column, chain): the hidden sites, then each locus's Q
+    pairs: Callable[[], Tensor]  # (2 × unknown × locus, chain): what two Qs gain by being one allele, or two
     rest: Tensor  # (chain,): the sites that no unknown's genotype bears on
     pull_back: Callable[[Tensor], Tensor]  # from the weights of `factors`; `rest` has weight 1
 
 
 class Dropout:
-    """The chance that nothing shows of each contributor's Qs, nor at the `silent` sites."""
+    """The chance that nothing shows of each contributor's Qs, nor at the `silent` sites.
 
-    def __init__(self, scene: Scene, backend: Backend, silent: Sequence[Site] = ()) -> None:
+    `hidden` sites are censored too, but unknowns may carry them, so they get a row for every pattern.
+    """
+
+    def __init__(
+        self, scene: Scene, backend: Backend, silent: Sequence[Site] = (), hidden: Sequence[Site] = ()
+    ) -> None:
         self._scene, self._backend = scene, backend
         count, unknowns, loci = scene.parameters.contributors, scene.unknowns, len(scene.loci)
-        sites, rest = list(silent), 2 * unknowns * loci
+        # The rows are by unknown and locus: one Q; two that are one allele; two alleles. Last, the rest.
+        sites, block = list(silent), unknowns * loci
+        rest = 3 * block
         entries = [(rest, column, 1.0) for column in range(len(sites))]
         for index, locus in enumerate(scene.loci):
-            wanted = [
-                ((copies - 1) * unknowns * loci + unknown * loci + index, scene.given + unknown, copies, 1.0)
-                for copies in (1, 2)
-                for unknown in range(unknowns)
-            ]
+            wanted: list[tuple[int, int, dict[int, int]]] = []
+            for unknown, row in enumerate(range(index, block, loci), start=scene.given):
+                wanted += [(unknown, 1, {row: 1, 2 * block + row: 2}), (unknown, 2, {block + row: 1})]
             for contributor, person in enumerate(scene.suspects, start=len(scene.known)):
                 unseen = [allele for allele in person[index] if allele >= locus.q]
-                one_peak = scene.split_q and unseen == [locus.q, locus.q]
-                wanted.append(
-                    (rest, contributor, 2, 1.0) if one_peak else (rest, contributor, 1, len(unseen))
-                )
+                if scene.split_q and unseen == [locus.q, locus.q]:
+                    wanted.append((contributor, 2, {rest: 1}))
+                else:
+                    wanted.append((contributor, 1, {rest: len(unseen)}))
             for lane in locus.lanes:
                 size = locus.q_size(lane)
-                for row, contributor, copies, weight in wanted:
-                    entries.append((row, len(sites), weight))
+                for contributor, copies, weights in wanted:
+                    entries += [(row, len(sites), weight) for row, weight in weights.items()]
                     sites.append(
                         Site(lane, size, copies * np.eye(count)[contributor], lane.typed.threshold, 1.0)
                     )
         collect = np.zeros((rest + 1, len(sites)))
         for row, column, weight in entries:
             collect[row, column] = weight
-        self._collect = backend.floats(collect)
-        self._heights = Heights(scene.parameters, sites, 0, backend) if sites else None
-        same = np.array([[locus.same_q(scene.fst) * scene.split_q] for locus in scene.loci])
+        self._collect, self._collect_back = backend.both_ways(collect)
+        crossed = [
+            site._replace(copies=site.copies + pattern)
+            for pattern in np.pad(patterns(unknowns), [(0, 0), (scene.given, 0)])
+            for site in hidden
+        ]
+        self._heights = Heights(scene.parameters, sites + crossed, 0, backend) if sites + crossed else None
+        self._rows, self._sites, self._columns = [*[block] * 3, 1], [len(sites), len(crossed)], len(hidden)
+        same = np.tile([locus.same_q(scene.fst) * scene.split_q for locus in scene.loci], unknowns)
         with np.errstate(divide="ignore"):
-            self._log_same, self._log_apart = backend.floats(np.log(same)), backend.floats(np.log1p(-same))
-        self._carriers = backend.floats(np.hstack([patterns(unknowns) == 1, patterns(unknowns) == 2]))
+            self._log_chances = backend.floats(np.log([*[1] * block, *same, *(1 - same), 1])[:, None])
+        self._carriers, self._carriers_back = backend.both_ways(
+            np.hstack([patterns(unknowns) == 1, patterns(unknowns) == 2])
+        )
 
     def __call__(self, theta: Tensor) -> QTerms:
-        shape = (self._scene.unknowns, len(self._scene.loci), theta.shape[1])
+        unknowns, loci, chains = self._scene.unknowns, len(self._scene.loci), theta.shape[1]
         if self._heights is None:
-            nothing = theta.new_zeros(1, *shape[1:])
-            return QTerms(
-                nothing, theta.new_zeros(2, *shape), nothing[0, 0], lambda _: torch.zeros_like(theta)
-            )
+            nothing = theta.new_zeros(1, loci, chains)
+            return QTerms(nothing, lambda: theta[:0], nothing[0, 0], lambda _: torch.zeros_like(theta))
         values, heights_back = self._heights(theta)
-        collected = self._collect @ values[0]
-        single, double = collected[:-1].view(2, *shape)
-        together, apart = double + self._log_same, self._log_apart.add(single, alpha=2)
+        unseen, hidden = values[0].split_with_sizes(self._sites)
+        single, together, apart, rest = self._log_chances.addmm(self._collect, unseen).split_with_sizes(
+            self._rows
+        )
         pair = torch.logaddexp(together, apart)
-        factors = self._carriers @ torch.cat([single, pair]).view(2 * shape[0], shape[1] * shape[2])
+        of_q = self._carriers @ torch.cat([single, pair]).view(2 * unknowns, loci * chains)
+        factors = torch.cat([hidden.view(3**unknowns, self._columns * chains), of_q], 1)
+
+        def pairs() -> Tensor:
+            return (self._collect[len(single) : -1] @ unseen) - pair.repeat(2, 1)
 
         def pull_back(weights: Tensor) -> Tensor:
-            by_single, by_pair = (self._carriers.T @ weights.flatten(1)).view(2, *shape)
-            by_double = by_pair * torch.sigmoid(together - apart)
-            by_rows = torch.cat([by_single.add(by_pair - by_double, alpha=2), by_double]).view(-1, shape[2])
-            return heights_back(torch.addmm(self._collect[-1:].T, self._collect[:-1].T, by_rows))
+            by_hidden, by_q = weights.flatten(1).split_with_sizes([self._columns * chains, loci * chains], 1)
+            by_single, by_pair = (self._carriers_back @ by_q).view(2, unknowns * loci, chains).unbind()
+            by_together = (together - pair).exp_().mul_(by_pair)
+            by_rows = torch.cat([by_single, by_together, by_pair - by_together, torch.ones_like(rest)])
+            return heights_back(torch.cat([self._collect_back @ by_rows, by_hidden.reshape_as(hidden)]))
 
-        pairs = torch.stack([double, 2 * single]) - pair
-        return QTerms(factors.view(-1, *shape[1:]), pairs, collected[-1], pull_back)
+        return QTerms(factors.view(3**unknowns, -1, chains), pairs, rest[0], pull_back)
 
     def pair_map(self, queries: Sequence[Query]) -> Tensor:
         """The matrix from `QTerms.pairs` to each query's gain from knowing if two Qs are one allele."""

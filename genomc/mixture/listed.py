@@ -15,11 +15,12 @@ from numpy.typing import NDArray
 from scipy import sparse
 from torch import Tensor
 
+from genomc.mcmc.devices import Backend
 from genomc.mcmc.hmc import with_gradient
 from genomc.mixture import density
 from genomc.mixture.genotype_sets import explanations, list_sets
 from genomc.mixture.genotypes import Query
-from genomc.mixture.heights import Backend, Heights, Site
+from genomc.mixture.heights import Heights, Site
 from genomc.mixture.likelihood import Dropout, Evaluator, Gradient, Scene, peak_fit
 from genomc.mixture.loci import Floats
 from genomc.mixture.results import PeakFit
@@ -292,6 +293,6 @@ class ListedLikelihood:
                         values = by_set.index_select(0, allowed)
                         largest = values.amax(0).clamp(min=-1e30)
                         result[rows, part] = (priors @ values.sub_(largest).exp_()).log().double() + largest
-            return result + pair_map @ q.pairs.flatten(0, 2)
+            return result + pair_map @ q.pairs()
 
         return evaluate

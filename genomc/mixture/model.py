@@ -8,11 +8,10 @@ import torch
 from torch import Tensor
 
 from genomc.errors import InputError
-from genomc.mcmc.devices import spread
+from genomc.mcmc.devices import Backend, spread
 from genomc.mixture.case import Case, Reference
 from genomc.mixture.factorised import FactorisedLikelihood
 from genomc.mixture.genotypes import Query
-from genomc.mixture.heights import Backend
 from genomc.mixture.hypotheses import Hypothesis
 from genomc.mixture.likelihood import Person, Scene
 from genomc.mixture.listed import ListedLikelihood

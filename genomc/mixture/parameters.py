@@ -13,6 +13,7 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
+from genomc.mcmc.devices import Backend
 from genomc.mixture.case import Case, Replicate
 from genomc.mixture.loci import Floats, Lane
 from genomc.mixture.profile import Gamma
@@ -111,9 +112,8 @@ class Prior:
     """
 
     def __init__(self, parameters: Parameters, first_free: int, device: str = "cpu") -> None:
-        def tensor(values: object) -> Tensor:
-            return torch.as_tensor(np.array(values, dtype=np.float64), device=device)
-
+        backend = Backend(device, torch.float64)
+        tensor = backend.floats
         self.parameters, self._first_free = parameters, first_free
         count, free = parameters.contributors, parameters.contributors - first_free
         self._sizes = (parameters.sizes[0], count - 1, *parameters.sizes[2:])
@@ -122,32 +122,38 @@ class Prior:
         # Helmert's orthonormal contrasts, from coordinates to centred ln proportions.
         contrasts = np.triu(np.ones((count, count)), 1) - np.diag(np.arange(count))
         self._contrasts = contrasts[:, 1:] / np.linalg.norm(contrasts[:, 1:], axis=0)
-        self._basis, self._later = tensor(self._contrasts), tensor(np.triu(np.ones((free, free))))
+        self._basis, self._basis_back = backend.both_ways(self._contrasts)
+        self._later, self._earlier = backend.both_ways(np.triu(np.ones((free, free))))
 
         # Sizes are compared where the signal is, since that is where the peaks tell contributors apart.
         first, mid_size = parameters.case.replicates[0], parameters.mid_sizes[0]
         peaks = [(lane.size(a), height) for lane in first.loci.values() for a, height in lane.peaks.items()]
         sizes, heights = np.array([*peaks, (mid_size, 1.0)]).T
-        self._lead = float(np.average(mid_size - sizes, weights=heights)) / 1000
+        lead = float(np.average(mid_size - sizes, weights=heights)) / 1000
+        each = np.eye(parameters.length)
+        size = each[parameters.proportion] + lead * each[parameters.degradation][:count]
+        self._sharp, self._sharp_back = backend.both_ways(ORDER_SHARPNESS * size[first_free:])
 
         fading = first.profile.degradation
         own = np.kron(SAME_DNA + (1 - SAME_DNA) * np.eye(parameters.replicates), np.eye(count))
         covariance = fading.spread**2 * (fading.correlation + (1 - fading.correlation) * own)
-        self._fading_centre, self._fading_precision = (
-            math.log(fading.median),
-            tensor(np.linalg.inv(covariance)),
-        )
+        self._fading_precision = tensor(np.linalg.inv(covariance))
 
         priors = list(parameters.variances.values())
-        self._shape, self._rate = tensor([[g.shape] for g in priors]), tensor([[1 / g.scale] for g in priors])
         means, noise, of_kit = zip(*(self._efficiency(*key) for key in parameters.efficiencies), strict=True)
-        self._means, self._noise, self._of_kit = (
-            tensor(means)[:, None],
-            tensor(noise)[:, None],
-            tensor(of_kit),
-        )
+        self._means, self._noise = tensor(means)[:, None], tensor(noise)[:, None]
+        self._of_kit, self._of_kit_back = backend.both_ways(np.array(of_kit))
+        # The log prior is a weighted sum of terms. Numbers are held as tensors, which torch takes faster.
+        linear = ORDER_SHARPNESS * size[first_free:].sum(0) + each[parameters.proportion].sum(0)
+        linear[parameters.variance] = [g.shape for g in priors]
+        self._linear, self._rate = tensor(linear)[:, None], tensor([[1 / g.scale] for g in priors])
         normals = parameters.replicates + len(own) + len(means)
-        self._constant = (
+        weights = [[-0.5] * normals, [-1] * len(own), [1] * len(own), [-1] * free, [0.5] * len(means)]
+        self._weights = tensor(np.concatenate([linear, [-1 / g.scale for g in priors], *weights]))
+        self._one, self._unit, self._template_centre, self._template_spread, self._fading_centre = tensor(
+            [1, FADING_UNIT, math.log(TEMPLATE_MEDIAN), TEMPLATE_SPREAD, math.log(fading.median)]
+        )
+        self._constant = tensor(
             -normals / 2 * math.log(2 * math.pi)
             - parameters.replicates * math.log(TEMPLATE_SPREAD)
             + math.lgamma(count)
@@ -175,47 +181,48 @@ class Prior:
 
     def __call__(self, position: Tensor) -> tuple[Tensor, Tensor, Callable[[Tensor], Tensor]]:
         """θ, the log prior, and the map from a likelihood's gradient by θ to the posterior's by position."""
-        template, contrasts, softened, raw, log_variance = position.split(self._sizes)
-        standard = (template - math.log(TEMPLATE_MEDIAN)) / TEMPLATE_SPREAD
+        template, contrasts, softened, raw, log_variance = position.split_with_sizes(self._sizes)
+        standard = (template - self._template_centre) / self._template_spread
         log_proportion = torch.log_softmax(self._basis @ contrasts, 0)
         # δ = softplus is like exp near 0, where the prior shapes it, and linear where the peaks do.
-        degradation = torch.nn.functional.softplus(softened) * FADING_UNIT
-        slope = torch.sigmoid(softened) * FADING_UNIT
-        free = slice(self._first_free, len(log_proportion))
-        sharp = log_proportion[free].add(degradation[free], alpha=self._lead) * ORDER_SHARPNESS
-        claim = sharp.exp()
-        claims = self._later @ claim
-        centred = degradation.log() - self._fading_centre
-        pull, log_slope = self._fading_precision @ centred, slope / degradation
-        variance = log_variance.exp()
+        degradation = torch.nn.functional.softplus(softened) * self._unit
+        slope = torch.sigmoid(softened) * self._unit
+        log_degradation, variance = degradation.log(), log_variance.exp()
+        centred = log_degradation - self._fading_centre
+        pull = self._fading_precision @ centred
         between = self._of_kit @ variance
         shrinkage = self._noise / (self._noise + between)
         spread, scaled = (between * shrinkage).sqrt(), raw * shrinkage
-        deviation, squares, rated = spread * raw, scaled * raw, variance * self._rate
+        deviation, squares = spread * raw, scaled * raw
         theta = torch.cat([template, log_proportion, degradation, self._means + deviation, log_variance])
-        quadratic = torch.cat([standard.square(), centred * pull, squares - shrinkage.log()]).sum(0)
-        rest = [log_proportion, sharp - claims.log(), log_slope.log(), self._shape * log_variance - rated]
-        value = torch.cat(rest).sum(0).sub(quadratic, alpha=0.5) + self._constant
+        claim = (self._sharp @ theta).exp()
+        claims = self._later @ claim
+        quadratic, logs = (
+            [standard * standard, centred * pull, squares],
+            torch.cat([slope, claims, shrinkage]),
+        )
+        terms = torch.cat([theta, variance, *quadratic, log_degradation, logs.log()])
 
         def pull_back(gradient: Tensor) -> Tensor:
-            by_template, by_proportion, by_degradation, by_efficiency, by_variance = gradient.split(
-                self.parameters.sizes
+            by_claim = claim * (self._earlier @ claims.reciprocal())
+            gradient = (gradient + self._linear).addmm(self._sharp_back, by_claim, alpha=-1)
+            by_template, by_proportion, by_degradation, by_efficiency, by_variance = (
+                gradient.split_with_sizes(self.parameters.sizes)
             )
-            by_order = ORDER_SHARPNESS * (1 - claim * (self._later.T @ claims.reciprocal()))
-            by_proportion, by_degradation = by_proportion + 1, by_degradation - 1 / FADING_UNIT
-            by_proportion[free] += by_order
-            by_degradation[free].add_(by_order, alpha=self._lead)
-            by_between = torch.lerp(squares - 1, by_efficiency * deviation, shrinkage)
+            by_degradation = by_degradation.addcdiv(pull + self._one, degradation, value=-1)
+            by_between = torch.lerp(squares - self._one, by_efficiency * deviation, shrinkage)
+            by_variance = by_variance.addcmul(variance, self._rate, value=-1)
             parts = [
                 by_template.sub(standard, alpha=1 / TEMPLATE_SPREAD),
-                self._basis.T @ (by_proportion - log_proportion.exp() * by_proportion.sum(0)),
-                by_degradation * slope - (pull + 1) * log_slope + 1,
+                self._basis_back
+                @ by_proportion.addcmul(log_proportion.exp(), by_proportion.sum(0), value=-1),
+                self._one.addcmul(by_degradation, slope).sub(slope, alpha=1 / FADING_UNIT),
                 by_efficiency * spread - scaled,
-                (by_variance + self._shape - rated).addmm(self._of_kit.T, by_between, alpha=0.5),
+                by_variance.addmm(self._of_kit_back, by_between, alpha=0.5),
             ]
             return torch.cat(parts)
 
-        return theta, value, pull_back
+        return theta, self._weights @ terms + self._constant, pull_back
 
     def swaps(self) -> Floats:
         """Matrices that exchange two contributors: free neighbours, or a given one and a free one."""

@@ -8,7 +8,7 @@ from genomc.mixture.case import Reference
 from genomc.mixture.hypotheses import RELATIONSHIPS, Relative
 from genomc.mixture.model import MixtureModel
 from genomc.mixture.results import Question
-from genomc.mixture.weighing import Pair
+from genomc.mixture.trial import Pair
 
 
 @dataclass(frozen=True)

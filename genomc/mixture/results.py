@@ -48,6 +48,12 @@ class PopulationLR:
     lower_bound: float | None = None
     refined: bool = False  # reweighting the deconvolution was not enough, and a run under Hp was added
 
+    @property
+    def ceiling(self) -> int | None:
+        """The whole log10 that the LR is under, where the estimate is too rough to quote."""
+        rough = self.upper_bound is not None and self.upper_bound > self.overall.log10_lr + 0.3
+        return math.ceil(self.upper_bound) if rough and self.upper_bound else None
+
     def to_dict(self) -> dict[str, Any]:
         return {
             "population": self.population,
@@ -148,7 +154,7 @@ class FlooredAllele(NamedTuple):
 class NonDonorTest(NamedTuple):
     """`log10_chance` is that of a random non-donor's LR reaching `log10_lr`. With no `mcse` it is a bound."""
 
-    log10_lrs: NDArray[np.float64]  # of random non-donors
+    log10_lrs: NDArray[np.floating[Any]]  # of random non-donors
     log10_lr: float
     log10_chance: float
     mcse: float | None

@@ -9,10 +9,10 @@ import torch
 from numpy.random import Generator
 from torch import Tensor
 
-from genomc.mcmc.adaptation import climb
 from genomc.mcmc.devices import graphed, in_batches
 from genomc.mcmc.hamiltonian import HamiltonianModel
 from genomc.mcmc.hmc import Target
+from genomc.mcmc.modes import climb, rough_log_evidence
 from genomc.mixture.hypotheses import Hypothesis
 from genomc.mixture.likelihood import Gradient
 from genomc.mixture.listed import ListedLikelihood
@@ -51,6 +51,12 @@ class MixtureTarget:
             self.prior.swaps(),
             self.prior.slow,
         )
+
+    def rough_evidence(self) -> float:
+        """ln P(peaks | hypothesis) to a few units, for a twentieth of the cost of a run."""
+        rng = self.rng(3)
+        starts = torch.as_tensor(self.prior.scatter(8, rng), device=self.model.backend.device)
+        return rough_log_evidence(self._target(self._gradient), starts, self.log_density, rng)
 
     def theta(self, position: Floats) -> Floats:
         flat = torch.as_tensor(position.reshape(-1, position.shape[-1]), device=self.model.backend.device)

@@ -9,6 +9,7 @@ from genomc.mcmc.bridge import log_evidence
 from genomc.mcmc.devices import in_batches, repeatable
 from genomc.mcmc.hamiltonian import HamiltonianModel
 from genomc.mcmc.hmc import hmc_step, points_at, with_gradient
+from genomc.mcmc.modes import rough_log_evidence
 
 
 def run(log_density, dimension, spread=2.0, precision=0.05, **options):
@@ -44,6 +45,17 @@ def test_a_dense_metric_is_learnt_and_the_evidence_is_right():
     )
     assert evidence.mcse < 0.01
     assert abs(evidence.value - 3 * math.log(2 * math.pi) - np.linalg.slogdet(factor)[1]) < 4 * evidence.mcse
+
+
+def test_the_rough_evidence_finds_a_distant_mode_and_its_volume():
+    def log_density(x):
+        return torch.logaddexp(-x.square().sum(1) / 2, 20 - (x - 4).square().sum(1) * 2)
+
+    rng, starts = np.random.default_rng(0), torch.tensor([[0.0] * 5, [3.0] * 5], dtype=torch.float64)
+    rough = rough_log_evidence(
+        with_gradient(log_density), starts, lambda x: log_density(torch.as_tensor(x)).numpy(), rng
+    )
+    assert rough == pytest.approx(20 + 2.5 * math.log(math.pi / 2), abs=0.05)
 
 
 def test_a_skewed_target_has_its_moments():

@@ -65,7 +65,17 @@ def test_the_fit_finds_the_profile_that_made_the_runs(calibration, mixtures):
     variance = np.mean([mixture.truth.variances["allele"] for mixture in mixtures])
     assert fitted.allele_variance.prior.mean == pytest.approx(variance, rel=0.15)
     assert fitted.drop_in.rate == pytest.approx(0.06, rel=0.35)  # three errors of about 90 drop-ins
-    assert fitted.degradation.median == pytest.approx(3, rel=0.3)
+    # Only the two alleles of a locus tell degradation from efficiency, with an error of 0.5 over these runs.
+    assert fitted.degradation.median == pytest.approx(3, abs=1.5)
+    sizes = {name: [] for name in TRUTH.efficiency.means}
+    for run in calibration.runs:
+        for name, locus in run.loci.items():
+            sizes[name] += map(locus.size, run.genotypes[name])
+    levels = [
+        fitted.efficiency.means[name] - mean - (fitted.degradation.median - 3) * np.mean(sizes[name]) / 1000
+        for name, mean in TRUTH.efficiency.means.items()
+    ]
+    assert np.std(levels) < 0.04
     errors = [
         np.log(fitted.stutters[0].ratios[locus].at(allele) / TRUTH.stutters[0].ratios[locus].at(allele))
         for person in PEOPLE

@@ -3,10 +3,10 @@ import pytest
 import torch
 
 from genomc.errors import InputError
+from genomc.mcmc.devices import Backend
 from genomc.mcmc.hmc import hmc_step, mirror_step, points_at
 from genomc.mcmc.jumps import Jumper, fit_jumps
 from genomc.mixture import Design, deconvolve, simulate_mixture
-from genomc.mixture.heights import Backend
 from genomc.mixture.model import MixtureModel
 from genomc.mixture.settings import Settings
 from genomc.mixture.target import MixtureTarget

@@ -7,10 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from genomc.mcmc.devices import Backend
+from genomc.mixture import density
 from genomc.mixture.alleles import Allele
 from genomc.mixture.factorised import FactorisedLikelihood
 from genomc.mixture.genotypes import Query, copies_of, pattern_index
-from genomc.mixture.heights import Backend
 from genomc.mixture.ladder import Ladders
 from genomc.mixture.likelihood import Scene
 from genomc.mixture.listed import ListedLikelihood
@@ -104,6 +105,27 @@ def test_likelihood_and_gradient_equal_the_twin(profile, replicates, suspect, vi
         with_suspect = replace(scene, suspects=((coded,),))
         given_value, _ = gradient_of(with_suspect, [Query(0, ((),), coded)], theta)(theta, True)
         assert given_value.item() == pytest.approx(expected[0], abs=1e-7)
+
+
+def test_censored_sites_give_the_same_in_either_table(monkeypatch):
+    case = twin.make_case(twin.OBSERVED, [{13: 55, 15: 3500, 16: 900}], [{15: 3400, 17: 80}])
+    scene = scene_of(
+        replace(case, replicates=[replace(r, stutter_filtered=True) for r in case.replicates]), 3
+    )
+    theta, queries = random_theta(scene, np.random.default_rng(0)), [Query(0, ((), (), ()), ())]
+    with_dropout = FactorisedLikelihood(scene, EXACT)
+    monkeypatch.setattr("genomc.mixture.factorised._FEW_ROWS", 0)
+    apart = FactorisedLikelihood(scene, EXACT)
+    assert (len(with_dropout.blocks), len(apart.blocks)) == (1, 2)
+    torch.testing.assert_close(*(each.gradient(queries)(theta, True) for each in (with_dropout, apart)))
+
+
+@pytest.mark.parametrize("degrees", [2, 8, 12])
+def test_the_chance_of_dropout_keeps_its_digits_in_both_tails(degrees):
+    law, mean = replace(twin.OBSERVED.law, degrees=degrees), torch.logspace(0, 5, 30)
+    fast = density.censored(law, mean, mean, torch.tensor(900.0)).value
+    slow = stats.t(degrees).logcdf(2 * (30 - mean.double().sqrt()))
+    assert fast.numpy() == pytest.approx(slow, rel=1e-5, abs=2e-4)
 
 
 @pytest.mark.parametrize("unknowns", [0, 1, 3, 4, 5])

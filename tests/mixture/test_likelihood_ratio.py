@@ -10,13 +10,14 @@ import torch
 from scipy import stats
 
 from genomc.errors import InputError
-from genomc.mixture import common_donor, deconvolve, load_run
+from genomc.mixture import Design, common_donor, deconvolve, load_run, simulate_mixture
 from genomc.mixture.alleles import Allele
 from genomc.mixture.database import Database
 from genomc.mixture.hypotheses import RELATIONSHIPS, Hypothesis, Relative, log_sum
 from genomc.mixture.model import MixtureModel
 from genomc.mixture.profile import Degradation
 from genomc.mixture.settings import Settings
+from genomc.mixture.target import MixtureTarget
 from tests.mixture import twin
 
 P = {allele.repeats: p for allele, p in twin.FREQUENCIES.items()}
@@ -123,6 +124,22 @@ def test_two_suspects_and_a_typed_bystander_equal_numerical_integration(mixture)
     rows = {(row.hp, row.hd): row for row in result.results}
     assert agrees(rows["major + minor", "2 unknowns"], *log10_ratio(both, neither))
     assert agrees(rows["major + minor", "major + 1 unknown"], *log10_ratio(both, one))
+
+
+def test_a_strangers_bound_allows_for_their_giving_only_a_trace(monkeypatch):
+    """Two people explain most of these peaks, which no draw of the three-person posterior comes near."""
+    design = Design((4, 4, 1), template=900, non_donors=1)
+    case = simulate_mixture(design, kit="identifiler plus", seed=2).case()
+    run = deconvolve(case, contributors=3, seed=1)
+    exempt = run.likelihood_ratio("other1", precision=0.1)["other1"].headline
+    assert exempt.upper_bound < -3
+    assert not exempt.refined
+
+    rough = MixtureTarget.rough_evidence
+    monkeypatch.setattr(MixtureTarget, "rough_evidence", lambda self: rough(self) + 1000)
+    sampled = run.likelihood_ratio("other1", precision=0.1)["other1"].headline
+    assert sampled.refined
+    assert exempt.upper_bound - 5 < sampled.overall.log10_lr < exempt.upper_bound
 
 
 def test_the_sub_source_lr_is_the_mean_over_ranks(mixture):

@@ -42,7 +42,8 @@ def likelihood_ratios(result: MixtureResult) -> list[Record]:
     return [
         _propositions(row, lr.population)
         | lr.overall.to_dict()
-        | {"headline": lr is row.headline, "log10_lower_bound": lr.lower_bound, "precise": lr.precise}
+        | {"log10_lower_bound": lr.lower_bound, "log10_upper_bound": lr.upper_bound}
+        | {"headline": lr is row.headline, "precise": lr.precise}
         for row in result.results
         for lr in row.by_population
     ]

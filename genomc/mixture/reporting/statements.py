@@ -31,13 +31,13 @@ class Statement(NamedTuple):
 
 def state(lr: LikelihoodRatio) -> Statement:
     """The headline LR in words. Where only a bound on it is precise, the words give the bound."""
-    value, bound = lr.log10_lr, lr.headline.upper_bound
+    value = lr.log10_lr
     if value == -math.inf:
         sentence = "The DNA results cannot be explained if the prosecution proposition is true."
         return Statement("0", "defence", sentence, "extremely strong")
     about = "about"
-    if bound is not None and math.isfinite(bound) and bound > value + 0.3:
-        value, about = math.ceil(bound), "at least"
+    if lr.headline.ceiling:
+        value, about = lr.headline.ceiling, "at least"
     times = rounded(abs(value))
     if times == "1":
         sentence = "The DNA results are about equally probable whichever proposition is true."

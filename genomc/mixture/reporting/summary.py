@@ -83,7 +83,10 @@ def _ratio_lines(result: MixtureResult) -> Iterator[str]:
 
 
 def _ratio_cells(row: LikelihoodRatio) -> list[str]:
-    cells = [row.hp, row.hd, row.headline.population, *_figures(row.headline.overall)]
+    figures = (
+        [f"under {row.headline.ceiling}", ""] if row.headline.ceiling else _figures(row.headline.overall)
+    )
+    cells = [row.hp, row.hd, row.headline.population, *figures]
     return cells + (
         []
         if row.headline.lower_bound is None or row.log10_lr < 0

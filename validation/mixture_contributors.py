@@ -1,0 +1,39 @@
+"""How often the true number of contributors is the most probable, on public GlobalFiler mixtures.
+
+    python -m validation.mixture_contributors ../shared/data/mixture 2 3
+
+Each mixture's smallest donor has 30 pg or more, and the numbers from 1 to `--most` are compared.
+"""
+
+import argparse
+import random
+from collections import Counter
+from pathlib import Path
+
+from benchmarks.mixture import jobs
+from genomc.mixture import deconvolve
+from validation.mixture_manifests import provedit
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("people", nargs="+")
+    parser.add_argument("--samples", type=int, default=40)
+    parser.add_argument("--most", type=int, default=4)
+    arguments = parser.parse_args()
+    rows = [r for r in provedit(arguments.data, "globalfiler") if min(map(float, r["pg"].split("|"))) >= 30]
+    for people in arguments.people:
+        found = Counter()
+        for job in jobs(rows, people, arguments.samples, random.Random(1)):
+            run = deconvolve(job.case(), contributors=range(1, arguments.most + 1), seed=1)
+            found[run.contributors if run.converged else "not converged"] += 1
+            chances = ", ".join(f"{n}: {p:.3f}" for n, p in run.contributor_probabilities.items())
+            print(
+                f"{job.row['sample'][:56]:57}{chances}{'' if run.converged else ' NOT CONVERGED'}", flush=True
+            )
+        print(f"{people} people: the most probable number was {dict(found)}", flush=True)
+
+
+if __name__ == "__main__":
+    main()
