@@ -38,7 +38,7 @@ from genomc.mixture.results import (
     PeakFit,
     Question,
 )
-from genomc.mixture.settings import Settings
+from genomc.mixture.settings import MOST_CONTRIBUTORS, Settings
 from genomc.mixture.target import MixtureTarget
 from genomc.output import to_json
 
@@ -267,11 +267,14 @@ def _deconvolve(
     case = without_loci_untyped_in(case, known)
     least = minimum_contributors(case, build_loci(case, case.populations[0]), known)
     if numbers[-1] < least.contributors:
+        advice = f"Give at least {least.contributors}."
+        if least.contributors > MOST_CONTRIBUTORS:
+            advice = f"That takes more than the limit of {MOST_CONTRIBUTORS}. Is --threshold in the noise?"
         raise InputError(
             "--contributors",
             f"{numbers[-1]} is too few. {least.locus} shows {len(least.alleles)} alleles "
             f"({', '.join(least.alleles)}) that stutter, drop-in and any known contributors "
-            f"cannot explain. Give at least {least.contributors}.",
+            f"cannot explain. {advice}",
         )
     warnings = [
         f"{number} contributors were not tried: {least.locus} needs at least {least.contributors}."

@@ -39,7 +39,9 @@ class MixtureModel:
         ]
         self.loci, self.known, self.unknowns = self.scenes[0].loci, tuple(known), self.scenes[0].unknowns
         self.backend = Backend(_device(settings.device, self.unknowns))
-        self.threads = torch.get_num_threads() if self.backend.device == "cpu" else 1
+        # A thread holds at least two chains, so a large case leaves some of a machine's many cores idle.
+        room = MEMORY_LIMIT // (2 * self._bytes_a_chain(self.unknowns))
+        self.threads = max(min(torch.get_num_threads(), room), 1) if self.backend.device == "cpu" else 1
         self.listed = case.replicates[0].profile.stutter_parent == "expected"
         self._likelihoods: dict[int, FactorisedLikelihood | ListedLikelihood] = {}
         self._known = tuple(self.code(person) for person in known)
@@ -120,7 +122,7 @@ class MixtureModel:
         return 400 * self.rows(unknowns)
 
     def _check_memory(self) -> None:
-        needed = 2 * self.threads * self._bytes_a_chain(self.unknowns)
+        needed = 4 * self._bytes_a_chain(self.unknowns)
         if needed > MEMORY_LIMIT:
             locus = max(self.loci, key=lambda locus: locus.q)
             raise InputError(

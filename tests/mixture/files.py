@@ -37,6 +37,11 @@ Allele,D3S1358,vWA,TH01,FGA
 N,400,400,400,400
 """
 LISTED_FREQUENCIES = "Marker,Allele,Frequency,N\nTH01,6,.25,400\nTH01,9,.4,400\nTH01,9.3,.35,400\n"
+MANIFEST = """\
+case,files,references,contributors,frequencies,precision,together,seed,markers
+knife,evidence.csv,a.csv|b.csv,2-3,evidence.csv#nist,0.05,yes,1,
+chr21,chr21.gen,,,,0.01,,2,"M1,M2"
+"""
 STRIDER_CSV = """\
 D3S1358
 Allele,NORTH,"SOUTH LAND"

@@ -7,11 +7,13 @@ import zipfile
 
 import pandas as pd
 
+from genomc.batch.manifest import read_manifest
 from genomc.errors import InputError
 from genomc.mixture.check import check_file
 from genomc.mixture.database import read_database
 from genomc.mixture.prepare import prepare_case
-from tests.mixture import files
+from genomc.mixture.profile_file import profile_toml, read_profile
+from tests.mixture import files, twin
 
 TOKENS = [
     *["", "0", "-1", "1e999", "1e-400", "nan", "9,3", "9.9", "199", "9" * 400, "٣", "²", "5%", "1,234", "%"],
@@ -23,7 +25,7 @@ TOKENS = [
 def mutate(text, rng):
     """A few edits of cells, lines and bytes."""
     for _ in range(rng.randint(1, 3)):
-        pieces = text.splitlines(keepends=True) if rng.random() < 0.3 else re.split(r'([,\t\n"<>])', text)
+        pieces = text.splitlines(keepends=True) if rng.random() < 0.3 else re.split(r'([,\t\n"<>=])', text)
         pieces = pieces or [""]
         i, j = rng.randrange(len(pieces)), rng.randrange(len(pieces))
         edits = [rng.choice(TOKENS), pieces[i] + rng.choice(TOKENS), "", pieces[j], pieces[i] * 2]
@@ -63,6 +65,8 @@ def fuzz(kind, folder, count):
         "STRidER CSV": ("a.csv", files.STRIDER_CSV, lambda path: case(frequencies=path)),
         "STRidER XML": ("a.xml", files.STRIDER_XML, lambda path: case(frequencies=path)),
         "panels": ("panels.txt", files.PANELS, lambda path: case(kit=path)),
+        "profile": ("a.toml", profile_toml(twin.OBSERVED), read_profile),
+        "manifest": ("a.csv", files.MANIFEST, lambda path: read_manifest(path, {})),
         "bins": ("bins.txt", files.BINS, lambda _: case(kit=panels)),
     }[kind]
     parts = _workbook_parts() if text is None else {}
@@ -90,4 +94,5 @@ def fuzz(kind, folder, count):
 KINDS = [
     *["evidence", "references", "wide references", "database", "wide database", "workbook"],
     *["frequencies", "listed frequencies", "STRidER CSV", "STRidER XML", "panels", "bins"],
+    *["profile", "manifest"],
 ]

@@ -61,6 +61,15 @@ def test_digits_do_not_depend_on_the_number_of_threads():
     assert results[0] == results[1]
 
 
+def test_the_memory_limit_is_the_same_on_a_machine_of_many_cores(monkeypatch):
+    case, settings = simulate_mixture(Design((1,) * 5, replicates=3), seed=1).case(), Settings(device="cpu")
+    monkeypatch.setattr(torch, "get_num_threads", lambda: 128)
+    assert 2 <= MixtureModel(case, 6, (), settings).threads < 128
+    monkeypatch.setattr("genomc.mixture.model.MEMORY_LIMIT", 2**26)
+    with pytest.raises(InputError, match=r"most of it for \w+ with its \d+ alleles"):
+        MixtureModel(case, 6, (), settings)
+
+
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without a GPU")
 def test_cuda_without_a_gpu_is_a_clear_error():
     with pytest.raises(InputError, match="no CUDA device"):
