@@ -117,7 +117,7 @@ def build_map(
             progress=progress,
             checkpoint=saves[number],
         )
-        return summarise(problem, sampler.run(model.stopping()), group, theta, lod)
+        return summarise(problem, model.sample(sampler), group, theta, lod)
 
     if workers == 1:
         groups = tuple(map(map_group, range(len(members))))

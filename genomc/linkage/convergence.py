@@ -56,9 +56,15 @@ def read_orders(order: NDArray[np.int16], known_rank: Ints) -> Orders:
     return Orders(rank, turned, label, np.argsort(places, kind="stable"), modal)
 
 
-def batch_error(values: NDArray[Any]) -> Floats:
+def in_order(orders: Orders) -> NDArray[np.bool_]:
+    """(chain, draw, pair): whether each adjacent pair of the best map is that way round."""
+    placed = orders.rank[:, :, orders.best]
+    return placed[:, :, :-1] < placed[:, :, 1:]
+
+
+def batch_error(values: NDArray[Any], batches: int = _BATCHES) -> Floats:
     """The Monte Carlo standard error of the mean of (chain, draw, ...) values, by batch means."""
-    means = _batches(values, min(_BATCHES, values.shape[1])).mean(axis=1)
+    means = _batches(values, min(batches, values.shape[1])).mean(axis=1)
     return means.std(axis=0, ddof=1) / np.sqrt(len(means))
 
 
@@ -81,17 +87,28 @@ def _batches(values: NDArray[Any], count: int) -> NDArray[Any]:
     return values[:, -size * count :].reshape(-1, size, *values.shape[2:])
 
 
+def lengths(draws: Draws) -> Floats:
+    """(chain, draw): the sum of all recombination fractions."""
+    return draws["theta"].sum(axis=(2, 3), dtype=np.float64)
+
+
+def lost_chains(draws: Draws) -> NDArray[np.intp]:
+    """Chains whose map is longer than another's by far more than the posterior's own spread. They have many
+    needless crossovers, from a reversed arm or a wrong phase, and hold next to none of the probability."""
+    length = lengths(draws)
+    # A chain that has been back among the others for a quarter of these draws is not lost.
+    excess = _batches(length, 4).mean(axis=1).reshape(-1, 4).min(axis=1) - length.mean(axis=1).min()
+    return np.flatnonzero(excess > np.median(length.std(axis=1)) * (0.5 + 4 / np.sqrt(length.shape[1])))
+
+
 def assess(draws: Draws, known_rank: Ints, precision: float) -> Assessment:
     """Judge the leading orders, the order of each adjacent pair of the best map, and the map's length."""
     if draws["order"].shape[1] < 4:
         return Assessment(np.inf, np.inf)
     orders = read_orders(draws["order"], known_rank)
-    placed = orders.rank[:, :, orders.best]
-    events = np.concatenate(
-        [placed[:, :, :-1] < placed[:, :, 1:], orders.label[..., None] == np.arange(LEADING)], axis=2
-    )
+    events = np.concatenate([in_order(orders), orders.label[..., None] == np.arange(LEADING)], axis=2)
     rhat, distance = split_rhat(events)
     # One brief visit to a rare order gives a large R-hat, though every chain has its probability right.
     disputed = rhat[distance > precision]
-    length = split_rhat(draws["theta"].sum(axis=(2, 3), dtype=np.float64))[0]
+    length = split_rhat(lengths(draws))[0]
     return Assessment(float(disputed.max(initial=max(float(length), 1.0))), float(batch_error(events).max()))

@@ -1,23 +1,27 @@
 """One linkage group as a model for the MCMC driver: how chains start, warm up and advance."""
 
 import time
+from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
 
 from genomc.errors import InputError
-from genomc.linkage import convergence, start, tuning, warmup
+from genomc.linkage import convergence, focus, start, tuning, warmup
 from genomc.linkage.problem import Problem
 from genomc.linkage.sampler.state import Chain
 from genomc.linkage.sampler.sweep import Record, Schedule
 from genomc.linkage.settings import FEW_MARKERS
 from genomc.linkage.twopoint import Matrix
 from genomc.linkage.wording import listed
-from genomc.mcmc import Assessment, Draws, Stopping
+from genomc.mcmc import Assessment, Draws, Run, Sampler, Stopping
 
 HIGHEST_ERROR_RATE = 0.15
 # Warm-up: sweeps in a stage, then how many stages each part takes.
-_STAGE, _DOUBTING, _TUNING = 20, 6, 4
+_STAGE, _DOUBTING = 10, 6
+_MOST_RESTARTS = 4
+# Chains that are this far apart at two late doublings in a row will not agree in any bearable time.
+_HOPELESS_RHAT, _LATE = 1.5, 64
 _WORTH_DOUBTING, _FEWEST_TALLIES = 0.005, 400
 
 
@@ -28,11 +32,51 @@ class MapModel:
         """`theta` and `lod` are two-point matrices. `deadline` is on the monotonic clock."""
         self.problem, self._deadline = problem, deadline
         self.few = problem.markers <= FEW_MARKERS
-        self._lod, self._partners = lod, tuning.partners(lod)
+        self._lod, self._difficulty = lod, np.zeros(problem.markers)
+        self._first_focus = self._focus = focus.from_two_point(lod)
         self._guess = None if self.few else start.two_point_order(theta, lod)
         self.warm_schedule, self.schedule = tuning.schedules(problem)
-        self.sweeps = 1
         self._doubting: dict[int, Problem] = {}
+        self._births: dict[int, int] = {}
+        """For each chain that was lost, the draw at which it starts again."""
+        self._restarts = [0]
+
+    def sample(self, sampler: Sampler[Chain]) -> Run[Chain]:
+        """Run until converged, and return the draws that count. Each time that the draws double, the
+        proposals learn from all chains, and any chain that is lost starts again."""
+        markers, (goal, fewest) = self.problem.markers, (100, 1000) if self.few else (20, 250)
+        most = 400_000 if self.few else max(4000, 8_000_000 // markers)
+        stopping = Stopping(
+            self.problem.settings.precision_for(markers),
+            slice_draws=500 if self.few else 20 + 20_000 // markers,
+        )
+        late, hopeless = _LATE * goal, 0
+        while True:
+            left = None if self._deadline == np.inf else max(self._deadline - time.monotonic(), 0)
+            limits = {"min_draws": fewest + self._restarts[-1], "max_draws": min(goal, most)}
+            run = sampler.run(replace(stopping, max_time=left, **limits))
+            hopeless = (hopeless + 1) * (goal >= late and run.assessment.rhat > _HOPELESS_RHAT)
+            if run.converged or goal >= most or hopeless == 2 or time.monotonic() >= self._deadline:
+                return run._replace(draws=self._kept(run.draws))
+            self._learn({name: values[:, goal // 2 :] for name, values in run.draws.items()}, goal)
+            goal *= 2
+
+    def _learn(self, recent: Draws, made: int) -> None:
+        lost = convergence.lost_chains(recent)
+        sound = np.delete(recent["order"], lost, axis=0)
+        orders = convergence.read_orders(sound, self.problem.target.prior.known_rank)
+        self._difficulty = np.maximum(focus.difficulty_of(orders, self._focus), self._difficulty / 2)
+        self._focus = focus.from_draws(orders, self._first_focus, self._difficulty)
+        if lost.size and len(self._restarts) <= _MOST_RESTARTS:
+            self._restarts.append(made)
+            self._births |= dict.fromkeys(lost.tolist(), made)
+            self._guess = None if self.few else orders.best
+
+    def _kept(self, draws: Draws) -> Draws:
+        """Without the early draws, whose proposals knew least, or any from before a chain started again."""
+        made = draws["order"].shape[1]
+        first = max(made // (16 if self.few else 5), *(draw for draw in self._restarts if draw < made))
+        return {name: values[:, first:] for name, values in draws.items()}
 
     def start(self, stream: int, rng: Generator) -> Chain:
         problem, prior = self.problem, self.problem.target.prior
@@ -41,20 +85,22 @@ class MapModel:
         else:
             physical = prior.physical_log_odds and stream % 2
             guess = start.respecting(self._guess, prior.physical_rank) if physical else self._guess
-            chain = warmup.grown(problem, guess, self._lod, stream, rng)
+            grow = warmup.grown if self._births else warmup.regrown
+            chain = grow(problem, guess, self._lod, stream, rng)
         if self.problem.settings.error_rate != 0 and not self.problem.target.evidence.dense.all():
             self._find_doubts(chain, rng)
+        warmup.rephase(problem, chain, self._first_focus, 2, rng)
+        self._warm(chain, rng)
         chain.passes[:] = chain.flips[:] = 0
-        for _ in range(_TUNING):
-            if time.monotonic() < self._deadline:
-                tuning.spread_effort(chain)
-                self.run(chain, self.schedule, 1, 2 * _STAGE, rng)
         self._check_error_rate(chain)
         tuning.forget(chain)
         return chain
 
     def advance(self, chain: Chain, n_draws: int, rng: Generator) -> tuple[Chain, Draws]:
-        record = self.run(chain, self.schedule, n_draws, self.sweeps, rng)
+        if chain.born[0] < self._births.get(chain.stream, 0):
+            chain = self.start(chain.stream, rng)
+            chain.born[0] = self._births[chain.stream]
+        record = self.run(chain, self.schedule, n_draws, 1 if self.few else 2, rng)
         tuning.spread_effort(chain)
         # Doubts are only ever added here, so the kernels change finitely often.
         often = chain.misfits > _WORTH_DOUBTING * max(chain.tallied[0], _FEWEST_TALLIES)
@@ -64,23 +110,7 @@ class MapModel:
 
     def assess(self, draws: Draws) -> Assessment:
         precision = self.problem.settings.precision_for(self.problem.markers)
-        return convergence.assess(draws, self.problem.target.prior.known_rank, precision)
-
-    def stopping(self) -> Stopping:
-        markers = self.problem.markers
-        left = max(self._deadline - time.monotonic(), 0)
-        draws = (
-            (1000, 400_000, 500)
-            if self.few
-            else (200, max(2000, 8_000_000 // markers), max(10, 10_000 // markers))
-        )
-        return Stopping(
-            self.problem.settings.precision_for(markers),
-            min_draws=draws[0],
-            max_draws=draws[1],
-            slice_draws=draws[2],
-            max_time=left if left < np.inf else None,
-        )
+        return convergence.assess(self._kept(draws), self.problem.target.prior.known_rank, precision)
 
     def run(
         self,
@@ -95,7 +125,7 @@ class MapModel:
         problem = self._doubting.get(chain.stream, self.problem)
         if not np.array_equal(problem.doubted, chain.doubted):
             problem = self._doubting[chain.stream] = self.problem.doubting(chain.doubted)
-        return problem.run(chain, schedule, self._partners, draws, sweeps, rng, tilted=tilted)
+        return problem.run(chain, schedule, self._focus, draws, sweeps, rng, tilted=tilted)
 
     def _warm(self, chain: Chain, rng: Generator, stages: int = 1) -> None:
         if time.monotonic() < self._deadline or not chain.tallied[0]:

@@ -14,7 +14,7 @@ from genomc.linkage.sampler.flips import Flips, list_flips
 from genomc.linkage.sampler.jit import Ints
 from genomc.linkage.sampler.library import Flags, Library
 from genomc.linkage.sampler.prior import Prior, tabulate
-from genomc.linkage.sampler.state import Chain, Target, new_chain, new_work
+from genomc.linkage.sampler.state import Chain, Focus, Target, new_chain, new_work
 from genomc.linkage.sampler.sweep import Record, Schedule, run
 from genomc.linkage.sampler.tilt import Tilt, new_tilt
 from genomc.linkage.settings import MapSettings
@@ -94,13 +94,14 @@ class Problem:
         )
 
     def impute(self, chain: Chain, rng: Generator) -> None:
-        self.run(chain, Schedule(), np.zeros((0, 0), dtype=np.int64), 1, 0, rng, tilted=False)
+        none = np.zeros((0, 0), dtype=np.int64)
+        self.run(chain, Schedule(), Focus(np.zeros(0), none, none.ravel()), 1, 0, rng, tilted=False)
 
     def run(
         self,
         chain: Chain,
         schedule: Schedule,
-        partners: Ints,
+        focus: Focus,
         draws: int,
         sweeps: int,
         rng: Generator,
@@ -108,7 +109,7 @@ class Problem:
         tilted: bool = True,
     ) -> Record:
         record, work, tilt = Record.of(chain, draws), new_work(self.target), self.tilt(chain, active=tilted)
-        run(self.target, chain, work, tilt, self.flips, partners, schedule, record, sweeps, rng)
+        run(self.target, chain, work, tilt, self.flips, focus, schedule, record, sweeps, rng)
         return record
 
     def doubting(self, doubted: Flags) -> "Problem":

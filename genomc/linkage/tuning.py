@@ -6,15 +6,14 @@ None of this changes the target. During sampling it follows running means, so it
 import numpy as np
 
 from genomc.linkage.distances import to_morgans
+from genomc.linkage.focus import cumulative
 from genomc.linkage.problem import Problem
-from genomc.linkage.sampler.jit import Floats, Ints, unpack
+from genomc.linkage.sampler.jit import unpack
 from genomc.linkage.sampler.library import Flags
 from genomc.linkage.sampler.state import Chain
 from genomc.linkage.sampler.sweep import Schedule
 from genomc.linkage.settings import FEW_MARKERS
-from genomc.linkage.twopoint import Matrix
 
-_PARTNERS = 16
 _SLOW_PASS = 0.005
 
 
@@ -22,17 +21,21 @@ def schedules(problem: Problem) -> tuple[Schedule, Schedule]:
     """For warm-up, which looks far afield, and for sampling."""
     markers, families = float(problem.markers), len(problem.target.families.family_mask)
     flips, sparse = problem.flips.listed, 1 - float(problem.target.evidence.dense.mean())
-    regrowths = markers * families * (0.1 + 0.9 * sparse)
+    hidden = 1 - float(
+        problem.target.evidence.typed[:, np.diff(problem.target.families.first_child) > 0].mean()
+    )
+    regrowths = markers * families * (0.02 + 1.5 * hidden * (0.3 + 0.7 * sparse))
     groups = problem.flips.family.size - flips
     if markers <= FEW_MARKERS:
         sampling = Schedule(
-            loci=0.4,
-            meioses=0.3,
-            founders=0.02,
+            loci=0.25 * markers,
+            offspring=0.6,
+            meioses=0.15,
+            founders=0.03,
             phases=0.3,
             population=0.2,
-            flips=0.008 * flips,
-            discoveries=0.12 * groups,
+            flips=0.02 * flips,
+            discoveries=0.15 * groups,
             regrowths=0.15 * regrowths,
             slides=2 * markers,
             blocks=2 * markers,
@@ -42,44 +45,41 @@ def schedules(problem: Problem) -> tuple[Schedule, Schedule]:
         )
         warm = {"peeled_steps": markers, "peeled_jumps": markers, "peeled_blocks": 2 * markers}
     else:
+        peeled = markers * (0.012 + 0.05 * sparse)
         sampling = Schedule(
-            loci=0.15,
-            meioses=0.6,
-            founders=0.02,
-            phases=0.3,
-            population=0.15,
-            flips=0.005 * flips * (1 + 2 * sparse),
-            discoveries=0.5 * groups * (0.05 + sparse),
-            regrowths=0.1 * regrowths,
-            slides=15 * markers,
-            blocks=3 * markers,
-            peeled_steps=0.3 * markers,
-            peeled_jumps=0.01 * markers,
-            peeled_blocks=0.1 * markers,
-            reach=int(np.clip(markers // 30, 4, 40)),
+            loci=markers * (0.015 + 0.06 * sparse),
+            offspring=0.25,
+            windows=0.5 + 0.002 * markers,
+            meioses=0.08,
+            founders=0.005,
+            phases=0.1,
+            population=0.04,
+            flips=0.0025 * flips * (0.3 + 6 * sparse * hidden**0.5),
+            discoveries=0.2 * groups * (0.05 + sparse),
+            regrowths=0.075 * regrowths,
+            slides=0.5 * markers,
+            blocks=0.3 * markers,
+            peeled_steps=peeled,
+            peeled_jumps=peeled,
+            peeled_blocks=0.05 * markers,
         )
-        warm = {"peeled_steps": 0.5 * markers, "peeled_jumps": 0.2 * markers, "peeled_blocks": 0.2 * markers}
+        warm = dict.fromkeys(("peeled_steps", "peeled_jumps", "peeled_blocks"), 4 * peeled)
+    more = 1 if markers <= FEW_MARKERS else 2
     return sampling._replace(
-        loci=2.5 * sampling.loci,
-        meioses=0.7,
+        loci=3 * more * sampling.loci,
+        offspring=1.0,
+        windows=0.0,
+        meioses=0.5,
         founders=0.05,
         phases=0.9,
-        population=0.7,
-        flips=3 * sampling.flips,
-        discoveries=2 * sampling.discoveries,
-        regrowths=3 * sampling.regrowths,
-        blocks=10 * markers,
-        reach=2 * sampling.reach,
+        population=0.4,
+        flips=2 * more * sampling.flips,
+        discoveries=1.5 * more * sampling.discoveries,
+        regrowths=1.5 * more * sampling.regrowths,
+        slides=0.8 * markers,
+        blocks=5 * markers,
         **warm,
     ), sampling
-
-
-def partners(lod: Matrix) -> Ints:
-    """(marker, few): the markers that each is most surely linked to."""
-    strength = np.where(np.eye(len(lod), dtype=bool), np.inf, -lod)
-    return np.ascontiguousarray(
-        np.argsort(strength, axis=1, kind="stable")[:, : np.clip(len(lod) // 3, 1, _PARTNERS)]
-    )
 
 
 def note_positions(problem: Problem, chain: Chain) -> None:
@@ -91,22 +91,18 @@ def note_positions(problem: Problem, chain: Chain) -> None:
 def spread_effort(chain: Chain) -> None:
     """Favour the flips that change crossovers, and the passes that succeed, but only just: an order that is
     easily left needs no help."""
-    chain.flip_effort[:] = _cumulative(np.sqrt((chain.flips[:, 1] + 0.02) / (chain.flips[:, 0] + 1)))
+    chain.flip_effort[:] = cumulative(np.sqrt((chain.flips[:, 1] + 0.02) / (chain.flips[:, 0] + 1)))
     if chain.passes.size:
         rank = np.argsort(np.argsort(chain.position, kind="stable"))
         apart = np.abs(rank[:, None] - rank).ravel()
         chance = chain.passes[:, 1] / (chain.passes[:, 0] + 1)
         merit = chance * _SLOW_PASS**0.5 / (chance + _SLOW_PASS) ** 1.5
-        chain.pass_effort[:] = _cumulative((merit + 0.02 / np.maximum(apart, 1) ** 3) * (apart > 0))
+        chain.pass_effort[:] = cumulative((merit + 0.02 / np.maximum(apart, 1) ** 3) * (apart > 0))
 
 
 def forget(chain: Chain) -> None:
     for tally in (chain.misfits, chain.crossovers, chain.tallied):
         tally[:] = 0
-
-
-def _cumulative(weights: Floats) -> Floats:
-    return np.cumsum(weights) / weights.sum()
 
 
 def suspect_parents(problem: Problem, chain: Chain, misfits: Flags) -> Flags:

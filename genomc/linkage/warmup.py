@@ -9,59 +9,53 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from genomc.linkage import start, tuning
+from genomc.linkage import focus, start, tuning
 from genomc.linkage.problem import Problem
 from genomc.linkage.sampler.jit import Ints
-from genomc.linkage.sampler.state import Chain
+from genomc.linkage.sampler.state import Chain, Focus
 from genomc.linkage.sampler.sweep import Schedule
 from genomc.linkage.twopoint import Matrix
 
 _PLACING, _STAGE = 8, 10  # sweeps
 _SCAFFOLD_STAGES, _GROWTH = 6, 1.25
-_TRIES = 2
-_REGROWN, _MOST_REGROWN = 2, 400
-_SMALLEST_SCAFFOLD, _MOST_DOUBLINGS = 10, 4
+_MOST_REGROWTHS, _LONGEST_REGROWN, _SHORTER = 5, 400, 0.96
+_SMALLEST_SCAFFOLD, _MOST_DOUBLINGS = 20, 4
 
 
 def from_random_order(problem: Problem, lod: Matrix, stream: int, rng: Generator) -> Chain:
-    """The shortest of a few tries, since a random order now and then settles with an arm reversed."""
-    tries = []
-    for _ in range(_TRIES):
-        order = start.respecting(rng.permutation(problem.markers), problem.target.prior.known_rank)
-        tries.append(problem.imputed(stream, order, 0.3, rng))
-        _settle(problem, tries[-1], lod, _SCAFFOLD_STAGES, rng)
-    return min(tries, key=_length)
+    order = start.respecting(rng.permutation(problem.markers), problem.target.prior.known_rank)
+    chain = problem.imputed(stream, order, 0.3, rng)
+    _settle(problem, chain, lod, _SCAFFOLD_STAGES, 1, rng)
+    return chain
 
 
-def grown(problem: Problem, guess: Ints, lod: Matrix, stream: int, rng: Generator) -> Chain:
-    """Each chain takes its own scaffold from the `guess` at the order, so that chains start apart.
-
-    Where time allows, the map is grown again with the best order so far as the guess.
-    """
-    best = _grown_once(problem, guess, lod, stream, rng)
-    for _ in range(_REGROWN if guess.size <= _MOST_REGROWN else 0):
-        again = _grown_once(problem, best.order, lod, stream, rng)
-        best = min(best, again, key=_length)
+def regrown(problem: Problem, guess: Ints, lod: Matrix, stream: int, rng: Generator) -> Chain:
+    """Two-point evidence is poor where parents are untyped, so where time allows, the map is grown again from
+    its own order until that stops making it shorter."""
+    best, failures = grown(problem, guess, lod, stream, rng), 0
+    for _ in range(_MOST_REGROWTHS * (guess.size <= _LONGEST_REGROWN)):
+        again = grown(problem, best.order, lod, stream, rng)
+        failures += again.position.max() > _SHORTER * best.position.max()
+        best = min(best, again, key=lambda chain: chain.position.max())
+        if failures == 2:
+            break
     return best
 
 
-def _length(chain: Chain) -> float:
-    return chain.position.max()
-
-
-def _grown_once(problem: Problem, guess: Ints, lod: Matrix, stream: int, rng: Generator) -> Chain:
+def grown(problem: Problem, guess: Ints, lod: Matrix, stream: int, rng: Generator) -> Chain:
+    """Each chain takes its own scaffold from the `guess` at the order, so that chains start apart."""
     sequence, size = _by_urgency(guess, lod, rng)
     rank = np.argsort(guess)
     markers = np.sort(sequence[:size])
     part = problem.select(markers)
     order = start.respecting(np.argsort(rank[markers]), part.target.prior.known_rank)
     chain = part.imputed(stream, order, 0.2, rng)
-    _settle(part, chain, lod[np.ix_(markers, markers)], _SCAFFOLD_STAGES, rng)
+    _settle(part, chain, lod[np.ix_(markers, markers)], _SCAFFOLD_STAGES, 6, rng)
     while markers.size < guess.size:
         placed, markers = markers, np.sort(sequence[: math.ceil(_GROWTH * markers.size)])
         part = problem.select(markers)
         chain = _extended(part, chain, np.searchsorted(markers, placed), np.argsort(rank[markers]), rng)
-        _settle(part, chain, lod[np.ix_(markers, markers)], 1, rng)
+        _settle(part, chain, lod[np.ix_(markers, markers)], 1, 1, rng)
     return chain
 
 
@@ -99,11 +93,19 @@ def _extended(part: Problem, smaller: Chain, old: Ints, guess: Ints, rng: Genera
     return chain
 
 
-def _settle(problem: Problem, chain: Chain, lod: Matrix, stages: int, rng: Generator) -> None:
-    """Markers first find their places by peeled moves alone, before their neighbours adapt to them."""
-    schedule, partners = tuning.schedules(problem)[0], tuning.partners(lod)
-    placing = Schedule(peeled_steps=4.0 * problem.markers, peeled_jumps=1.0 * problem.markers, reach=8)
+def _settle(problem: Problem, chain: Chain, lod: Matrix, stages: int, passes: int, rng: Generator) -> None:
+    """Markers first find their places by order moves alone, before their neighbours adapt to them."""
+    schedule, even = tuning.schedules(problem)[0], focus.from_two_point(lod)
+    placing = Schedule(peeled_steps=6 * schedule.peeled_steps, peeled_jumps=2 * schedule.peeled_jumps)
+    placing = placing._replace(slides=0.3 * schedule.slides)
     for stage in [placing] + stages * [schedule]:
         tuning.note_positions(problem, chain)
-        problem.run(chain, stage, partners, 1, _PLACING if stage is placing else _STAGE, rng, tilted=False)
+        problem.run(chain, stage, even, 1, _PLACING if stage is placing else _STAGE, rng, tilted=False)
+    rephase(problem, chain, even, passes, rng)
     tuning.note_positions(problem, chain)
+
+
+def rephase(problem: Problem, chain: Chain, even: Focus, passes: int, rng: Generator) -> None:
+    """Try every flip. A parent's phase that is wrong over a long run costs a crossover in each child."""
+    flips = Schedule(flips=float(problem.flips.listed), offspring=1.0, loci=0.2 * problem.markers)
+    problem.run(chain, flips, even, 1, passes, rng, tilted=False)

@@ -37,6 +37,14 @@ class Families(NamedTuple):
     sex_mask: Bits
     sex_total: Ints
     family_mask: Bits
+    family: Ints
+    """For each person."""
+    childless: NDArray[np.uint32]
+    """People who have a meiosis and no children, as rows of the person and each parent's first gene copy."""
+    childless_mask: Bits
+    """Their meioses: all of them, then only those that can cross over on the X."""
+    parent_mask: Bits
+    """Rows of a parent, a side, a word, and the bits of that word that are the parent's meioses."""
 
 
 def lay_out(
@@ -69,6 +77,12 @@ def lay_out(
     sex = gene % 2 * by_sex
     in_sex = sex == np.arange(1 + by_sex)[:, None]
     numbers = np.arange(gene.size)
+    leaves = np.flatnonzero(counted.reshape(-1, 2).any(axis=1) & (offspring == 0))
+    of_leaf = offspring[gene // 2] == 0
+    keys = np.stack([parent[gene], gene % 2, numbers >> 6], axis=1)
+    keys, key = np.unique(keys, axis=0, return_inverse=True)
+    masks = np.zeros(len(keys), dtype=np.int64)
+    np.bitwise_or.at(masks, key.ravel(), 1 << (numbers & 63))
     return Families(
         person=person,
         male=male,
@@ -84,13 +98,13 @@ def lay_out(
         sex_mask=pack(in_sex),
         sex_total=in_sex.sum(axis=1),
         family_mask=np.stack([pack((a <= numbers) & (numbers < b)) for a, b in pairwise(first_meiosis)]),
+        family=np.repeat(np.arange(len(members)), np.diff(first_person)),
+        childless=np.column_stack([leaves, 2 * parent.reshape(-1, 2)[leaves]]).astype(np.uint32),
+        childless_mask=pack(np.stack([of_leaf, of_leaf & (gene % 2 == DAM)])),
+        parent_mask=np.column_stack([keys, masks]),
     )
 
 
 def children_of(families: Families, person: int) -> Ints:
     """The gene copies that a person passes on."""
     return families.child_gene[families.first_child[person] : families.first_child[person + 1]]
-
-
-def family_of(families: Families, person: Ints | int) -> Ints:
-    return np.searchsorted(families.first_person, person, side="right") - 1

@@ -11,13 +11,15 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
+from genomc.linkage.sampler.descent import is_blocked, log_fit
 from genomc.linkage.sampler.evidence import Evidence
-from genomc.linkage.sampler.families import Families, children_of, family_of
-from genomc.linkage.sampler.jit import Bits, Ints, get_bit, kernel, set_bit
-from genomc.linkage.sampler.peeling import peel, sample_peeled, set_bridge
+from genomc.linkage.sampler.families import Families, children_of
+from genomc.linkage.sampler.jit import Bits, Ints, get_bit, inlined, kernel, set_bit
+from genomc.linkage.sampler.peeling import peel, remember, restore, sample_peeled, set_bridge
 from genomc.linkage.sampler.state import Chain, Target, Work
 
 _LARGEST_GROUPED_SIBSHIP = 12
+_SMALLEST_SWAPPED_SIBSHIP = 6
 
 
 class Flips(NamedTuple):
@@ -46,11 +48,12 @@ def list_flips(families: Families, evidence: Evidence) -> Flips:
         if sire >= 0:
             sibships[sire, dam].append(person)
     for couple, sibs in sibships.items():
-        # Nothing but the female and male maps says which of two untyped founders is which.
-        alike = all(
-            hidden[p] and parent[p, 0] < 0 and children_of(families, p).size == len(sibs) for p in couple
-        )
-        if alike and len(sibs) > 1 and not evidence.x_linked.any():
+        faithful = all(children_of(families, p).size == len(sibs) for p in couple)
+        # Nothing but the female and male maps says which of two untyped founders is which. And where many
+        # children outweigh the parents' own calls, a chain can start with the parents the wrong way round.
+        alike = len(sibs) > 1 and all(hidden[p] and parent[p, 0] < 0 for p in couple)
+        outweighed = len(sibs) >= _SMALLEST_SWAPPED_SIBSHIP and evidence.dense.any()
+        if faithful and (alike or outweighed) and not evidence.x_linked.any():
             swaps = [(meiosis[sib, side], meiosis[sib, 1 - side], 0) for sib in sibs for side in range(2)]
             flips.append(
                 (couple[0], swaps + [c for sib in sibs for c in inverted(children_of(families, sib))])
@@ -64,7 +67,7 @@ def list_flips(families: Families, evidence: Evidence) -> Flips:
             flips.append((couple[0], inverted(np.union1d(own, passed_on))))
     return Flips(
         listed=listed,
-        family=family_of(families, np.array([person for person, _ in flips], dtype=np.int64)),
+        family=families.family[[person for person, _ in flips]],
         first=np.cumsum([0, *(len(changes) for _, changes in flips)]),
         changes=np.array([row for _, changes in flips for row in changes], dtype=np.int64).reshape(-1, 3),
     )
@@ -101,9 +104,11 @@ def flip_step(
         while 0 <= rank < order.size:
             low, high = max(min(low, rank), 0), max(high, rank)
             forward[rank, 0], forward[rank, 1] = 0.0, -math.inf
-            if not chain.frozen[order[rank], family] and (anchor < 0 or abs(rank - anchor) <= reach):
-                for state in (1, 0):
-                    forward[rank, state] = _fit(target, chain, work, order[rank], family, changes, state)
+            near = anchor < 0 or abs(rank - anchor) <= reach
+            if near and not is_blocked(target, chain, order[rank], family):
+                for state in range(1, -1, -1):
+                    _try_flip(chain.bits, order[rank], changes, state, work.rows)
+                    forward[rank, state] = log_fit(target, chain, work, order[rank], family, False, rng)
                     if forward[rank, state] == -math.inf:
                         break
             if anchor >= 0 and forward[rank, 1] == -math.inf:
@@ -113,13 +118,16 @@ def flip_step(
         forward[anchor, 0] = forward[anchor, 1] = 0.0
     for rank in range(low + 1, high + 1):
         for state in range(2):
-            _filter(target, chain, work, changes, rank, state)
+            if forward[rank, state] > -math.inf:
+                _filter(target, chain, work, changes, rank, state)
 
     crossed, flip = False, int(rng.random() * (1 + math.exp(forward[high, 0] - forward[high, 1])) < 1)
     for rank in range(high, low - 1, -1):
-        if flip:
-            _fit(target, chain, work, order[rank], family, changes, 1)
-            sample_peeled(target, chain, work, order[rank], family, rng)
+        if flip and rank == anchor:
+            restore(target, chain, work, order[rank], family)
+        elif flip:
+            _try_flip(chain.bits, order[rank], changes, 1, work.rows)
+            log_fit(target, chain, work, order[rank], family, True, rng)
         if rank > low:
             before = int(rng.random() < forward[rank, 2 + flip])
             crossed, flip = crossed or before != flip, before
@@ -127,14 +135,11 @@ def flip_step(
 
 
 @kernel
-def _fit(
-    target: Target, chain: Chain, work: Work, marker: int, family: int, changes: Ints, flip: int
-) -> float:
-    for word in range(chain.bits.shape[1]):
-        work.rows[1, word] = chain.bits[marker, word]
+def _try_flip(bits: Bits, marker: int, changes: Ints, flip: int, rows: Bits) -> None:
+    for word in range(bits.shape[1]):
+        rows[1, word] = bits[marker, word]
     for row in range(len(changes) * flip):
-        set_bit(work.rows, 1, changes[row, 0], _flipped(chain.bits, marker, changes, row, 1))
-    return peel(target, chain, work, marker, family, work.rows, 1, 1)
+        set_bit(rows, 1, changes[row, 0], _flipped(bits, marker, changes, row, 1))
 
 
 @kernel
@@ -152,8 +157,9 @@ def discover_flip(
         for flanks in range(4):
             work.bridge[sex, flanks, 1] = ((flanks >> 1) + (flanks & 1)) / 2
             work.bridge[sex, flanks, 0] = 1 - work.bridge[sex, flanks, 1]
+    remember(target, chain, work, marker, family)
     for word in range(bits.shape[1]):
-        rows[0, word] = rows[1, word] = bits[marker, word]
+        rows[1, word] = bits[marker, word]
     for meiosis in group:
         set_bit(rows, 1, meiosis, 1 - get_bit(rows, 0, meiosis))
     if not chain.frozen[marker, family] and peel(target, chain, work, marker, family, rows, 0, 1) > -math.inf:
@@ -165,15 +171,15 @@ def discover_flip(
     return count
 
 
-@kernel
+@inlined
 def _filter(target: Target, chain: Chain, work: Work, changes: Ints, rank: int, state: int) -> None:
     forward, left, right = work.forward, chain.order[rank - 1], chain.order[rank]
     kept, flipped = forward[rank - 1, 0], forward[rank - 1, 1]
     for row in range(len(changes)):
         own = _flipped(chain.bits, right, changes, row, state)
-        log_odds = math.log(work.odds[rank - 1, target.families.sex[changes[row, 0]]])
+        log_odds = work.log_odds[rank - 1, target.families.sex[changes[row, 0]]]
         kept += log_odds * (own ^ _flipped(chain.bits, left, changes, row, 0))
         flipped += log_odds * (own ^ _flipped(chain.bits, left, changes, row, 1))
-    total = np.logaddexp(kept, flipped)
-    forward[rank, state] += total
-    forward[rank, 2 + state] = math.exp(flipped - total)
+    lesser = math.exp(-abs(kept - flipped))
+    forward[rank, state] += max(kept, flipped) + math.log(1 + lesser)
+    forward[rank, 2 + state] = (lesser if flipped < kept else 1) / (1 + lesser)

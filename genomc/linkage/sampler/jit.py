@@ -19,13 +19,13 @@ Bits = NDArray[np.int64]
 """One bit for each meiosis, 64 to a word."""
 
 # Without reference counts a kernel cannot allocate, but threads that share arrays do not fight over them.
-_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _SOURCES = (path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 _KERNEL_SOURCES = f"_{zlib.crc32(b''.join(source for source in _SOURCES if b'@kernel' in source)):08x}"
 
 
 def is_cached(function: Any) -> bool:
-    """Whether calling an entry will be quick, or will first take half a minute to compile."""
+    """Whether calling an entry will be quick, or will first take a minute to compile."""
     return bool(function.signatures) or any(
         Path(function.stats.cache_path).glob(f"*.{function.__qualname__}-*.nbc")
     )
@@ -63,7 +63,7 @@ popcount = cast(Callable[[int], int], _count_bits)
 
 @kernel
 def get_bit(bits: Bits, row: int, meiosis: int) -> int:
-    return (bits[row, meiosis >> 6] >> (meiosis & 63)) & 1
+    return (bits[row, np.uint64(meiosis >> 6)] >> (meiosis & 63)) & 1
 
 
 @kernel

@@ -6,6 +6,7 @@ They need no circuit, which makes them the way into and out of typing errors tha
 import numpy as np
 from numpy.random import Generator
 
+from genomc.linkage.sampler.descent import draw_allele
 from genomc.linkage.sampler.evidence import column
 from genomc.linkage.sampler.jit import Floats, accepts, get_bit, inlined, kernel, set_bit
 from genomc.linkage.sampler.state import Chain, Target, Work
@@ -92,7 +93,6 @@ def meiosis_step(target: Target, chain: Chain, work: Work, family: int, person: 
     paternal, maternal = families.meiosis[2 * person], families.meiosis[2 * person + 1]
     sire, dam = 2 * families.parent[2 * person], 2 * families.parent[2 * person + 1]
     fixed = 2 * families.source[2 * person] + families.source[2 * person + 1]
-    childless = families.first_child[person] == families.first_child[person + 1]
     last_sex = work.odds.shape[1] - 1
     for rank in range(markers):
         marker = chain.order[rank]
@@ -103,9 +103,7 @@ def meiosis_step(target: Target, chain: Chain, work: Work, family: int, person: 
             weight = 0.0
             if (state ^ fixed) & pinned == 0:
                 a, b = int(alleles[sire + (state >> 1)]), int(alleles[dam + (state & 1)])
-                if childless:
-                    weight = penetrance_of(target, chain, marker, person, a, b)
-                elif a == own_a and b == own_b:
+                if a == own_a and b == own_b:
                     weight = 1.0
                 else:
                     for undo in range(2):
@@ -154,10 +152,7 @@ def founder_step(target: Target, chain: Chain, work: Work, family: int, person: 
     """At each marker, propose one of a founder's alleles afresh from the population."""
     for marker in range(chain.order.size):
         old_a, old_b = int(chain.allele[marker, 2 * person]), int(chain.allele[marker, 2 * person + 1])
-        u, allele = rng.random(), 0
-        while allele < target.evidence.alleles[marker] - 1 and u >= chain.frequency[marker, allele]:
-            u -= chain.frequency[marker, allele]
-            allele += 1
+        allele = draw_allele(chain.frequency[marker], rng)
         a, b = (allele, old_b) if rng.random() < 0.5 else (old_a, allele)
         for undo in range(2):
             ratio = set_alleles(target, chain, work, marker, person, a, b)
@@ -184,7 +179,7 @@ def phase_step(target: Target, chain: Chain, work: Work, person: int, rng: Gener
                 crossed = get_bit(bits, order[rank - 1], meiosis) ^ get_bit(bits, marker, meiosis)
                 balance += (1 - 2 * crossed) * (families.sex[meiosis] == sex)
             if balance:
-                log_odds += balance * np.log(work.odds[rank - 1, sex])
+                log_odds += balance * work.log_odds[rank - 1, sex]
         if rng.random() * (1 + np.exp(-log_odds)) < 1:
             for gene in children:
                 set_bit(

@@ -11,11 +11,9 @@ from genomc.linkage.sampler.jit import (
     below,
     inlined,
     kernel,
-    popcount,
     recombinants,
 )
-from genomc.linkage.sampler.parameters import pick
-from genomc.linkage.sampler.state import NOBODY, Chain, Target, Work
+from genomc.linkage.sampler.state import NOBODY, Chain, Target
 
 
 class Block(NamedTuple):
@@ -33,6 +31,16 @@ def flanks(order: Ints, block: Block, gap: int) -> tuple[int, int]:
     left = gap - 1 if gap <= block.start else gap - 1 + block.size
     right = gap if gap < block.start else gap + block.size
     return order[left] if left >= 0 else NOBODY, order[right] if right < order.size else NOBODY
+
+
+@kernel
+def rank_of(order: Ints, last_seen: Ints, marker: int) -> int:
+    """Search outward from where the marker was last seen."""
+    rank, step = last_seen[marker], 0
+    while not (0 <= rank + step < order.size and order[rank + step] == marker):
+        step = (step <= 0) - step
+    last_seen[marker] = rank + step
+    return rank + step
 
 
 @kernel
@@ -87,7 +95,7 @@ def log_link(target: Target, chain: Chain, a: int, b: int) -> float:
     return total
 
 
-@kernel
+@inlined
 def log_relink(target: Target, chain: Chain, block: Block, head: int, tail: int) -> float:
     """The log ratio for moving a block that runs from `head` to `tail`."""
     total = 0.0
@@ -127,92 +135,3 @@ def block_step(target: Target, chain: Chain, rng: Generator) -> None:
     head, tail = chain.order[block.start], chain.order[block.start + block.size - 1]
     if accepts(log_relink(target, chain, block, head, tail), rng.standard_exponential()):
         apply(chain.order, block, target.prior.known_rank)
-
-
-@kernel
-def find_free(target: Target, chain: Chain, work: Work) -> None:
-    families = target.families
-    for marker in range(chain.order.size):
-        alleles, autosomal = chain.allele[marker], not target.evidence.x_linked[marker]
-        for word in range(work.free.shape[1]):
-            free = 0
-            for meiosis in range(64 * word, min(64 * word + 64, families.gene.size)):
-                gene = families.gene[meiosis]
-                parent = 2 * families.parent[gene]
-                free |= int((alleles[parent] == alleles[parent + 1]) & (autosomal | gene & 1)) << (
-                    meiosis & 63
-                )
-            work.free[marker, word] = free
-
-
-@inlined
-def _log_slot(
-    target: Target, chain: Chain, work: Work, marker: int, left: int, right: int, sex: int
-) -> tuple[float, int]:
-    """The weight of a marker between two others, summed over which side of it each unseen crossover falls.
-
-    Also returns how many of those there are; `work.weights` then weighs each number that falls to the left.
-    """
-    bits, table = chain.bits, target.prior.log_link[chain.spacing[sex], sex]
-    before, after, across, unseen = 0, 0, 0, 0
-    for word in range(bits.shape[1]):
-        mask, free = target.families.sex_mask[sex, word], work.free[marker, word]
-        before += popcount((bits[marker, word] ^ bits[left, word]) & mask & ~free)
-        after += popcount((bits[marker, word] ^ bits[right, word]) & mask & ~free)
-        across += popcount((bits[left, word] ^ bits[right, word]) & mask)
-        unseen += popcount((bits[left, word] ^ bits[right, word]) & mask & free)
-    if unseen >= work.weights.size:
-        return math.nan, 0
-    base, ways, total = table[before] + table[after + unseen], 1.0, 1.0
-    work.weights[0] = 1
-    for count in range(1, unseen + 1):
-        ways *= (unseen - count + 1) / count
-        work.weights[count] = ways * math.exp(table[before + count] + table[after + unseen - count] - base)
-        total += work.weights[count]
-    return base - table[across] + (math.log(total) if unseen else 0.0), unseen
-
-
-@kernel
-def slide_step(target: Target, chain: Chain, work: Work, reach: int, rng: Generator) -> None:
-    """Move one marker between inner gaps, with the meioses that it cannot see summed out.
-
-    Imputed indicators copy their neighbours and would tie it down. The sum leaves out unseen double
-    crossovers, so a marker that has one stays where it is.
-    """
-    order, bits = chain.order, chain.bits
-    start = below(order.size, rng)
-    block = Block(start, 1, start + nearby(reach, rng), False)
-    if min(start, block.to) < 1 or max(start, block.to) > order.size - 2:
-        return
-    marker, left, right = order[start], order[start - 1], order[start + 1]
-    for word in range(bits.shape[1]):
-        if (
-            (bits[marker, word] ^ bits[left, word])
-            & (bits[marker, word] ^ bits[right, word])
-            & work.free[marker, word]
-        ):
-            return
-    log_ratio = 0.0
-    for new in range(2):
-        left, right = flanks(order, block, block.to if new else start)
-        weight = (
-            log_bond(target, left, marker) + log_bond(target, marker, right) - log_bond(target, left, right)
-        )
-        for sex in range(chain.spacing.size):
-            weight += _log_slot(target, chain, work, marker, left, right, sex)[0]
-        log_ratio += (2 * new - 1) * weight
-    if not (accepts(log_ratio, rng.standard_exponential()) and apply(order, block, target.prior.known_rank)):
-        return
-    for sex in range(chain.spacing.size):
-        unseen = _log_slot(target, chain, work, marker, left, right, sex)[1]
-        wanted = pick(work.weights[: unseen + 1], rng) if unseen else 0
-        for word in range(bits.shape[1]):
-            free = work.free[marker, word] & target.families.sex_mask[sex, word]
-            bits[marker, word] ^= (bits[marker, word] ^ bits[left, word]) & free
-            crossing = (bits[left, word] ^ bits[right, word]) & free
-            while crossing:
-                lowest = crossing & -crossing
-                if rng.random() * unseen < wanted:
-                    bits[marker, word] ^= lowest
-                    wanted -= 1
-                crossing, unseen = crossing ^ lowest, unseen - 1

@@ -11,12 +11,21 @@ import math
 from numpy.random import Generator
 
 from genomc.linkage.sampler.jit import Floats, Ints, accepts, below, inlined, kernel, popcount, recombinants
-from genomc.linkage.sampler.orders import Block, apply, flanks, log_bond, log_relink, nearby, propose_block
+from genomc.linkage.sampler.orders import (
+    Block,
+    apply,
+    flanks,
+    log_bond,
+    log_relink,
+    nearby,
+    propose_block,
+    rank_of,
+)
 from genomc.linkage.sampler.peeling import peel, redraw, set_bridge
 from genomc.linkage.sampler.prior import NO_CROSSOVER, draw_theta, log_density
-from genomc.linkage.sampler.state import NOBODY, Chain, Target, Work
+from genomc.linkage.sampler.state import NOBODY, Chain, Focus, Target, Work
 
-_ANYWHERE = 0.2
+_ANYWHERE = 0.05
 # θ for an end marker is proposed as if from this share of the meioses, and with no more than this shape.
 _TRUST, _SHARPEST = 0.25, 6.0
 
@@ -165,39 +174,36 @@ def peeled_move(
 
 
 @kernel
-def _log_gap_chance(order: Ints, partners: Ints, block: Block, gap: int) -> float:
-    left, right = flanks(order, block, gap)
-    near = 0
-    for partner in partners:
-        near += (partner == left) + (partner == right)
-    return math.log(_ANYWHERE / order.size + (1 - _ANYWHERE) * near / (2 * partners.size))
-
-
-@kernel
-def propose_step(markers: int, reach: int, rng: Generator) -> tuple[Block, float]:
-    """Any marker, up to `reach` places. Each proposal returns the move and its log ratio so far."""
-    start = below(markers, rng)
+def propose_step(start: int, reach: int, rng: Generator) -> tuple[Block, float]:
+    """One marker, up to `reach` places. Each proposal returns the move and its log ratio so far."""
     return Block(start, 1, start + nearby(reach, rng), False), 0.0
 
 
 @kernel
-def propose_jump(order: Ints, partners: Ints, rng: Generator) -> tuple[Block, float]:
-    """Any marker, mostly to beside one of its `partners`: those that two-point evidence links it to."""
-    start, to = below(order.size, rng), below(order.size, rng)
-    own = partners[order[start]]
+def propose_jump(
+    order: Ints, last_seen: Ints, focus: Focus, marker: int, rng: Generator
+) -> tuple[Block, float]:
+    """One marker, mostly to near one of its partners."""
+    partners, blur = focus.partners[marker], 1 + focus.reach[marker] // 8
+    start, to = rank_of(order, last_seen, marker), below(order.size, rng)
     if rng.random() >= _ANYWHERE:
-        beside = _rank_of(order, own[below(own.size, rng)])
-        to = beside - (beside > start) + below(2, rng)
-    block = Block(start, 1, to, False)
-    return block, _log_gap_chance(order, own, block, start) - _log_gap_chance(order, own, block, to)
+        beside = rank_of(order, last_seen, partners[below(partners.size, rng)])
+        to = beside - (beside > start) + 1 - blur + below(2 * blur, rng)
+    forth = back = _ANYWHERE / (1 - _ANYWHERE) * 2 * blur * partners.size / order.size
+    for partner in partners:
+        beside = rank_of(order, last_seen, partner)
+        beside -= beside > start
+        forth += -blur < to - beside <= blur
+        back += -blur < start - beside <= blur
+    return Block(start, 1, to, False), math.log(back / forth)
 
 
 @kernel
-def propose_pass(order: Ints, effort: Floats, pair: int) -> tuple[Block, float]:
+def propose_pass(order: Ints, last_seen: Ints, effort: Floats, pair: int) -> tuple[Block, float]:
     """One marker just past another. `effort` is cumulative over the pairs; the way back is past the marker
     that was passed first."""
     marker, other = divmod(pair, order.size)
-    start, to = _rank_of(order, marker), _rank_of(order, other)
+    start, to = rank_of(order, last_seen, marker), rank_of(order, last_seen, other)
     back = marker * order.size + order[start + (to > start) - (to < start)]
     return Block(start, 1, to, False), math.log(_chance(effort, back) / _chance(effort, pair))
 
@@ -217,11 +223,3 @@ def propose_peeled_block(target: Target, chain: Chain, rng: Generator) -> tuple[
         return block, -math.inf
     half = 0.5 * log_relink(target, chain, block, order[block.start + 1], order[block.start + block.size - 2])
     return block, half if accepts(half, rng.standard_exponential()) else -math.inf
-
-
-@kernel
-def _rank_of(order: Ints, marker: int) -> int:
-    rank = 0
-    while order[rank] != marker:
-        rank += 1
-    return rank

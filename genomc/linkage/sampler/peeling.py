@@ -1,12 +1,13 @@
 """Peel one family at one marker by running its circuit, and sample backwards: the L-sampler."""
 
 import math
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from genomc.linkage.sampler.circuit import TAGS, ZERO, Inputs, Operations
+from genomc.linkage.sampler.circuit import ONE, TAGS, ZERO, Inputs, Operations
 from genomc.linkage.sampler.jit import Bits, Floats, Ints, get_bit, inlined, kernel, set_bit
 from genomc.linkage.sampler.state import NOBODY, Chain, Target, Work
 
@@ -105,19 +106,25 @@ def _descend(
     for meiosis in range(drawn.size):
         drawn[meiosis] = -1
     stack[0], height = inputs.operations + len(operations) - 1, 1
+    a: Any
+    b: Any
     while height:
         height -= 1
-        row = np.uint64(stack[np.uint64(height)] - inputs.operations)
-        a, b, c, d = operations[row, 0], operations[row, 1], operations[row, 2], operations[row, 3]
-        if a == ZERO:
-            continue
-        if c != ZERO:
-            left, right = values[a] * values[b], values[c] * values[d]
-            if rng.random() * (left + right) >= left and right > 0:
-                a, b = c, d
+        node, a, b, share = stack[np.uint64(height)], ZERO, ONE, -1.0
+        # A long sum is a chain of operations, and one uniform number serves for all of it.
+        while b == ONE and node >= inputs.operations:
+            row = np.uint64(node - inputs.operations)
+            a, b = np.int64(operations[row, 0]), np.int64(operations[row, 1])
+            c, d = operations[row, 2], operations[row, 3]
+            if a != ZERO and c != ZERO:
+                share = share if share >= 0 else rng.random() * values[np.uint64(node)]
+                left = values[np.uint64(a)] * values[np.uint64(b)]
+                if share >= left and values[c] * values[d] > 0:
+                    a, b, share = np.int64(c), np.int64(d), share - left
+            node = a
         if TAGS <= b < inputs.frequency:
             alleles[b - TAGS] = a - inputs.frequency
-        for operand in (np.int64(a), np.int64(b)):
+        for operand in (a, b):
             stack[np.uint64(height)] = operand
             height += int(operand >= inputs.operations)
             if inputs.transmission <= operand < inputs.penetrance:
@@ -126,6 +133,23 @@ def _descend(
     for meiosis in range(drawn.size):
         if drawn[meiosis] < 0:
             drawn[meiosis] = rng.random() >= values[inputs.transmission + 2 * meiosis]
+
+
+@inlined
+def remember(target: Target, chain: Chain, work: Work, marker: int, family: int) -> None:
+    """Keep a marker's indicators in `work.rows[0]`, and a family's alleles there in `work.alleles`."""
+    for word in range(chain.bits.shape[1]):
+        work.rows[0, word] = chain.bits[marker, word]
+    for gene in range(2 * target.families.first_person[family], 2 * target.families.first_person[family + 1]):
+        work.alleles[gene] = chain.allele[marker, gene]
+
+
+@inlined
+def restore(target: Target, chain: Chain, work: Work, marker: int, family: int) -> None:
+    for word in range(chain.bits.shape[1]):
+        chain.bits[marker, word] = work.rows[0, word]
+    for gene in range(2 * target.families.first_person[family], 2 * target.families.first_person[family + 1]):
+        chain.allele[marker, gene] = work.alleles[gene]
 
 
 @kernel

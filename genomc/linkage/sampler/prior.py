@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.random import Generator
-from numpy.typing import NDArray
 from scipy.special import betainc, betaln, logsumexp
 
 from genomc.linkage.sampler.jit import Floats, Ints, kernel
@@ -29,6 +28,8 @@ class Prior(NamedTuple):
     """(spacing, part): each part's weighted density at θ = 0."""
     log_link: Floats
     """(spacing, sex, r): the probability of one pattern of r recombinants in an interval."""
+    rise: Floats
+    """(spacing, sex, r): the factor by which one more recombinant changes that."""
     share: Floats
     """(spacing, sex, r, part): the posterior weight of each part."""
     achiasmate: int
@@ -42,10 +43,8 @@ class Prior(NamedTuple):
     learn_frequencies: bool
 
 
-def tabulate(
-    meioses: NDArray[np.int64], adaptive: bool, achiasmate: int
-) -> tuple[Floats, Floats, Floats, Floats]:
-    """The first four fields of `Prior`, given the number of meioses of each sex."""
+def tabulate(meioses: Ints, adaptive: bool, achiasmate: int) -> tuple[Floats, Floats, Floats, Floats, Floats]:
+    """The tables of `Prior`, given the number of meioses of each sex."""
     steps = np.arange(_STEPS_PER_DOUBLING * _DOUBLINGS + 1 if adaptive else 1)
     parts = np.stack([steps, np.maximum(steps - _STEPS_PER_DOUBLING * _LONGER, 0), 0 * steps], axis=1)
     b = 2.0 ** (steps / _STEPS_PER_DOUBLING)
@@ -57,7 +56,8 @@ def tabulate(
     share = np.exp(terms - log_link[..., None])
     if achiasmate >= 0:
         log_link[:, achiasmate] = r[achiasmate] * math.log(NO_CROSSOVER)
-    return b[parts], log_scale, np.ascontiguousarray(log_link), np.ascontiguousarray(share)
+    log_link = np.ascontiguousarray(log_link)
+    return b[parts], log_scale, log_link, np.exp(np.diff(log_link)), np.ascontiguousarray(share)
 
 
 def _log_half_beta(a: Floats, b: Floats) -> Floats:

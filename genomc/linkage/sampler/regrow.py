@@ -10,14 +10,15 @@ import math
 import numpy as np
 from numpy.random import Generator
 
-from genomc.linkage.sampler.jit import accepts, get_bit, kernel
+from genomc.linkage.sampler.descent import is_blocked, log_fit
+from genomc.linkage.sampler.jit import accepts, kernel, popcount
 from genomc.linkage.sampler.parameters import pick
-from genomc.linkage.sampler.peeling import peel, sample_peeled, set_bridge
+from genomc.linkage.sampler.peeling import peel, remember, restore, sample_peeled, set_bridge
 from genomc.linkage.sampler.state import Chain, Target, Work
 
 # Columns of `work.forward`, for each step along the chromosome.
 _FIT, _WALL, _WEIGHT = range(3)
-_CHANGE, _TRIAL = range(2)
+_BEFORE, _TRIAL, _CHANGE = range(3)
 
 
 @kernel
@@ -38,8 +39,6 @@ def regrow_step(
     """
     families, bits, order, table, rows = target.families, chain.bits, chain.order, work.forward, work.rows
     marker, behind = order[rank], order[rank - direction]
-    genes = slice(2 * families.first_person[family], 2 * families.first_person[family + 1])
-    alleles, saved = chain.allele[marker, genes], work.alleles
     for sex in range(work.odds.shape[1]):
         set_bridge(work.bridge, sex, chain.theta[min(rank, rank - direction), sex], 0.5)
     if (
@@ -47,14 +46,11 @@ def regrow_step(
         or peel(target, chain, work, marker, family, bits, behind, behind) == -math.inf
     ):
         return
-    for word in range(bits.shape[1]):
-        rows[_CHANGE, word] = bits[marker, word]
-    for gene in range(alleles.size):
-        saved[gene] = alleles[gene]
+    remember(target, chain, work, marker, family)
     sample_peeled(target, chain, work, marker, family, rng)
     changed = 0
     for word in range(bits.shape[1]):
-        rows[_CHANGE, word] ^= bits[marker, word]
+        rows[_CHANGE, word] = rows[_BEFORE, word] ^ bits[marker, word]
         changed |= rows[_CHANGE, word]
     if not changed:
         return
@@ -68,25 +64,19 @@ def regrow_step(
         steps += 1
         if not 0 <= ahead < order.size:
             break
-        for meiosis in range(families.first_meiosis[family], families.first_meiosis[family + 1]):
-            if get_bit(rows, _CHANGE, meiosis):
-                crossed = (
-                    get_bit(bits, order[here], meiosis)
-                    ^ get_bit(bits, order[ahead], meiosis)
-                    ^ (here == rank)
-                )
-                table[steps - 1, _WALL] += (1 - 2 * crossed) * math.log(
-                    work.odds[min(here, ahead), families.sex[meiosis]]
-                )
-        if steps == reach or chain.frozen[order[ahead], family]:
+        for sex in range(work.odds.shape[1]):
+            for word in range(bits.shape[1]):
+                change = rows[_CHANGE, word] & families.sex_mask[sex, word]
+                crossed = bits[order[here], word] ^ bits[order[ahead], word] ^ (change * (here == rank))
+                added = popcount(change) - 2 * popcount(change & crossed)
+                table[steps - 1, _WALL] += added * work.log_odds[min(here, ahead), sex]
+        if steps == reach or is_blocked(target, chain, order[ahead], family):
             break
         for inverted in range(1, -1, -1):
             if fit > -math.inf:
                 for word in range(bits.shape[1]):
                     rows[_TRIAL, word] = bits[order[ahead], word] ^ (rows[_CHANGE, word] * inverted)
-                fit += (2 * inverted - 1) * peel(
-                    target, chain, work, order[ahead], family, rows, _TRIAL, _TRIAL
-                )
+                fit += (2 * inverted - 1) * log_fit(target, chain, work, order[ahead], family, False, rng)
 
     forth, back = -math.inf, -math.inf
     for step in range(steps):
@@ -98,14 +88,10 @@ def regrow_step(
         between = table[max(step, last), _FIT] - table[min(step, last), _FIT]
         back = np.logaddexp(back, 0.0 if step == last else between + table[step, _WALL] + table[last, _WALL])
     if not accepts(forth - back, rng.standard_exponential()):
-        for word in range(bits.shape[1]):
-            bits[marker, word] ^= rows[_CHANGE, word]
-        for gene in range(alleles.size):
-            alleles[gene] = saved[gene]
+        restore(target, chain, work, marker, family)
         return
     for step in range(1, last + 1):
         marker = order[rank + step * direction]
         for word in range(bits.shape[1]):
-            bits[marker, word] ^= rows[_CHANGE, word]
-        peel(target, chain, work, marker, family, bits, marker, marker)
-        sample_peeled(target, chain, work, marker, family, rng)
+            rows[_TRIAL, word] = bits[marker, word] ^ rows[_CHANGE, word]
+        log_fit(target, chain, work, marker, family, True, rng)

@@ -14,6 +14,9 @@ from genomc.linkage.settings import FEW_MARKERS
 
 NOBODY = -1
 """The neighbour of a marker at the end of the map."""
+LANES = 16
+"""How many childless people the M-sampler takes at once."""
+WIDEST_SLIDE, MOST_LOOSE = 512, 48
 
 
 class Target(NamedTuple):
@@ -27,6 +30,8 @@ class Chain(NamedTuple):
     """Kernels change these arrays in place. Only `order` and `theta` are indexed by rank, not by marker."""
 
     stream: int
+    born: Ints
+    """How many draws the run had when this chain was started."""
     order: Ints
     theta: Floats
     """(interval, sex). Order moves integrate it out, so it is drawn again after them."""
@@ -64,6 +69,27 @@ class Chain(NamedTuple):
     tallied: Ints
 
 
+class Focus(NamedTuple):
+    """What proposals favour. It is the same for all chains, and fixed while they run."""
+
+    effort: Floats
+    """The cumulative probability of choosing each marker."""
+    partners: Ints
+    """(marker, few): markers that it is likely to be found beside."""
+    reach: Ints
+    """How many places each marker wanders."""
+
+
+class Graph(NamedTuple):
+    """One family's founder copies, as typed people join them."""
+
+    origin: NDArray[np.uint32]
+    allowed: Ints
+    """The set of alleles that each founder copy can have."""
+    edges: NDArray[np.uint32]
+    members: NDArray[np.uint32]
+
+
 class Work(NamedTuple):
     values: Floats
     stack: Ints
@@ -78,6 +104,15 @@ class Work(NamedTuple):
     """(rank, 4): filtered probabilities along the chromosome."""
     odds: Floats
     """(interval, sex): θ / (1 − θ)."""
+    log_odds: Floats
+    lanes: Floats
+    """(rank, 4, lane): like `forward`, for several people."""
+    rank: Ints
+    """Where each marker was last seen."""
+    slots: Floats
+    sides: Floats
+    splits: Floats
+    graph: Graph
     rows: Bits
     free: Bits
     """(marker, word): meioses whose parent is homozygous, so that the data cannot see them."""
@@ -99,6 +134,7 @@ def new_chain(
     pairs = markers**2 * (markers <= FEW_MARKERS)
     return Chain(
         stream=stream,
+        born=np.zeros(1, dtype=np.int64),
         order=order.astype(np.int64),
         theta=np.full((markers - 1, sexes), theta),
         bits=np.zeros((markers, words), dtype=np.int64),
@@ -128,9 +164,11 @@ def new_work(target: Target) -> Work:
     longest = int(np.diff(circuits.span).max())
     values = np.ones(circuits.inputs.operations + longest)
     values[0] = 0
+    genes = 2 * int(np.diff(families.first_person).max())
+    origin, members, edges = (np.empty(shape, np.uint32) for shape in (genes, genes, (genes, 2)))
     return Work(
         values=values,
-        stack=np.empty(2 * (longest + families.parent.size), dtype=np.int64),
+        stack=np.empty(2 * (longest + families.parent.size) + MOST_LOOSE, dtype=np.int64),
         drawn=np.empty(families.gene.size, dtype=np.int64),
         alleles=np.empty(families.parent.size, dtype=np.int8),
         changes=np.empty((families.gene.size, 3), dtype=np.int64),
@@ -138,7 +176,14 @@ def new_work(target: Target) -> Work:
         joins=np.empty((4, 2, sexes)),
         forward=np.empty((markers, 4)),
         odds=np.empty((markers, sexes)),
-        rows=np.zeros((2, words), dtype=np.int64),
+        log_odds=np.empty((markers, sexes)),
+        lanes=np.empty((markers, 4, LANES)),
+        rank=np.zeros(markers, dtype=np.int64),
+        slots=np.empty(WIDEST_SLIDE),
+        sides=np.empty((MOST_LOOSE + 1, 2)),
+        splits=np.empty((MOST_LOOSE + 2, MOST_LOOSE + 2)),
+        graph=Graph(origin, np.empty(genes, dtype=np.int64), edges, members),
+        rows=np.zeros((3, words), dtype=np.int64),
         free=np.zeros((markers, words), dtype=np.int64),
         weights=np.empty(max(256, len(target.prior.shape))),
     )

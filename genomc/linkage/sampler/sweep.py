@@ -1,5 +1,6 @@
 """One sweep of all the kernels, and the loop that Python calls."""
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -7,9 +8,10 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from genomc.linkage.sampler.flips import Flips, discover_flip, flip_step
-from genomc.linkage.sampler.jit import Floats, Ints, below, entry, inlined, kernel, popcount
+from genomc.linkage.sampler.jit import Floats, below, entry, inlined, kernel, popcount
 from genomc.linkage.sampler.meioses import check_frozen, founder_step, is_misfit, meiosis_step, phase_step
-from genomc.linkage.sampler.orders import block_step, find_free, slide_step
+from genomc.linkage.sampler.offspring import offspring_step
+from genomc.linkage.sampler.orders import block_step, rank_of
 from genomc.linkage.sampler.parameters import population_step, set_penetrance, theta_step
 from genomc.linkage.sampler.peeled_moves import (
     peeled_move,
@@ -20,32 +22,39 @@ from genomc.linkage.sampler.peeled_moves import (
 )
 from genomc.linkage.sampler.peeling import locus_step
 from genomc.linkage.sampler.regrow import regrow_step
-from genomc.linkage.sampler.state import Chain, Target, Work
+from genomc.linkage.sampler.slides import find_free, slide_step
+from genomc.linkage.sampler.state import LANES, WIDEST_SLIDE, Chain, Focus, Target, Work
 from genomc.linkage.sampler.tilt import Tilt, propose_theta, review, spacing_step
 
 _SHORT_RUN = 30
+# This share of slides and steps looks so many times as far, for places where no chain has been.
+_FAR_SHARE, _FAR = 0.04, 8
 
 
 class Schedule(NamedTuple):
     """How often each kernel runs in a sweep, on average. Nothing here depends on the state."""
 
     loci: float = 0.0
-    """The share of markers that the L-sampler visits."""
+    offspring: float = 0.0
+    """The share of childless people that the M-sampler visits."""
+    windows: float = 0.0
+    """How many times it visits them all, but only around one marker."""
     meioses: float = 0.0
     founders: float = 0.0
     phases: float = 0.0
-    """Like `meioses` and `founders`, the share of the people that the kernel applies to."""
+    """Like `meioses` and `founders`, the share of the parents that the kernel applies to."""
     population: float = 0.0
     flips: float = 0.0
     discoveries: float = 0.0
     regrowths: float = 0.0
     slides: float = 0.0
+    soft: float = 0.8
+    """The share of slides that are soft."""
     blocks: float = 0.0
     peeled_steps: float = 0.0
     peeled_passes: float = 0.0
     peeled_jumps: float = 0.0
     peeled_blocks: float = 0.0
-    reach: int = 2
 
 
 class Record(NamedTuple):
@@ -80,6 +89,16 @@ def _weighted(cumulative: Floats, rng: Generator) -> int:
 
 
 @inlined
+def _focal_rank(chain: Chain, work: Work, focus: Focus, rng: Generator) -> int:
+    return rank_of(chain.order, work.rank, _weighted(focus.effort, rng))
+
+
+@inlined
+def _wander(focus: Focus, marker: int, rng: Generator) -> int:
+    return focus.reach[marker] * (_FAR if rng.random() < _FAR_SHARE else 1)
+
+
+@inlined
 def _settle(target: Target, chain: Chain, tilt: Tilt, rng: Generator) -> None:
     if tilt.active:
         review(target.families, target.prior, chain, tilt, False, rng)
@@ -87,16 +106,24 @@ def _settle(target: Target, chain: Chain, tilt: Tilt, rng: Generator) -> None:
 
 @kernel
 def _update_inheritance(
-    target: Target, chain: Chain, work: Work, tilt: Tilt, flips: Flips, schedule: Schedule, rng: Generator
+    target: Target,
+    chain: Chain,
+    work: Work,
+    tilt: Tilt,
+    flips: Flips,
+    focus: Focus,
+    schedule: Schedule,
+    rng: Generator,
 ) -> None:
     families, markers = target.families, chain.order.size
-    for rank in range(markers - 1):
-        for sex in range(chain.spacing.size):
-            work.odds[rank, sex] = chain.theta[rank, sex] / (1 - chain.theta[rank, sex])
     for rank in range(markers):
-        if rng.random() < schedule.loci:
-            locus_step(target, chain, work, rank, False, rng)
-            _settle(target, chain, tilt, rng)
+        work.rank[chain.order[rank]] = rank
+        for sex in range(chain.spacing.size * (rank < markers - 1)):
+            work.odds[rank, sex] = chain.theta[rank, sex] / (1 - chain.theta[rank, sex])
+            work.log_odds[rank, sex] = math.log(work.odds[rank, sex])
+    for _ in range(_times(schedule.loci, rng)):
+        locus_step(target, chain, work, _focal_rank(chain, work, focus, rng), False, rng)
+        _settle(target, chain, tilt, rng)
     listed, groups = _times(schedule.flips, rng) * (flips.listed > 0), flips.family.size - flips.listed
     for step in range(listed + _times(schedule.discoveries, rng) * (groups > 0)):
         flip = _weighted(chain.flip_effort, rng) if step < listed else flips.listed + below(groups, rng)
@@ -106,7 +133,7 @@ def _update_inheritance(
             -1,
         )
         if step >= listed:
-            anchor = below(markers, rng)
+            anchor = _focal_rank(chain, work, focus, rng)
             count = discover_flip(target, chain, work, family, changes[:, 0], chain.order[anchor], rng)
             changes = work.changes[:count]
         crossed = len(changes) > 0 and flip_step(
@@ -117,25 +144,35 @@ def _update_inheritance(
             chain.flips[flip, 1] += crossed
         _settle(target, chain, tilt, rng)
     for _ in range(_times(schedule.regrowths, rng)):
-        family, back = _weighted(chain.family_effort, rng), below(2, rng)
-        reach = _reach(markers, rng)
-        regrow_step(target, chain, work, family, 1 + below(markers - 1, rng) - back, 1 - 2 * back, reach, rng)
+        family, rank = _weighted(chain.family_effort, rng), _focal_rank(chain, work, focus, rng)
+        direction = 1 if rank == markers - 1 or (rank > 0 and rng.random() < 0.5) else -1
+        regrow_step(target, chain, work, family, rank, direction, _reach(markers, rng), rng)
         _settle(target, chain, tilt, rng)
+    lanes = 1 if tilt.active else LANES
+    for window in range(1 + _times(schedule.windows, rng)):
+        low, high = 0, markers - 1
+        if window:
+            rank = _focal_rank(chain, work, focus, rng)
+            span = 2 * focus.reach[chain.order[rank]]
+            low, high = max(rank - span, low), min(rank + span, high)
+        for first in range(0, len(families.childless), lanes):
+            if window or rng.random() < schedule.offspring:
+                offspring_step(target, chain, work, families.childless[first : first + lanes], low, high, rng)
+                _settle(target, chain, tilt, rng)
     sex_linked = False
     for x_linked in target.evidence.x_linked:
         sex_linked |= x_linked
     for family in range(len(families.family_mask)):
         for person in range(families.first_person[family], families.first_person[family + 1]):
             founder, u = families.parent[2 * person] < 0, rng.random()
-            several = families.first_child[person + 1] - families.first_child[person] > 1
+            children = families.first_child[person + 1] - families.first_child[person]
             counted = max(families.meiosis[2 * person], families.meiosis[2 * person + 1]) >= 0
-            if counted and u < schedule.meioses:
+            phased = founder and children > 1 and not (sex_linked and families.male[person])
+            if counted and children and u < schedule.meioses:
                 meiosis_step(target, chain, work, family, person, rng)
             elif founder and u < schedule.founders:
                 founder_step(target, chain, work, family, person, rng)
-            elif (
-                founder and several and not (sex_linked and families.male[person]) and 1 - u < schedule.phases
-            ):
+            elif phased and 1 - u < schedule.phases:
                 phase_step(target, chain, work, person, rng)
             else:
                 continue
@@ -144,7 +181,7 @@ def _update_inheritance(
 
 @kernel
 def _update_order(
-    target: Target, chain: Chain, work: Work, tilt: Tilt, partners: Ints, schedule: Schedule, rng: Generator
+    target: Target, chain: Chain, work: Work, tilt: Tilt, focus: Focus, schedule: Schedule, rng: Generator
 ) -> None:
     if schedule.slides:
         find_free(target, chain, work)
@@ -153,20 +190,25 @@ def _update_order(
     steps = blocks + _times(schedule.peeled_steps, rng)
     passes = steps + _times(schedule.peeled_passes, rng)
     jumps = passes + _times(schedule.peeled_jumps, rng)
+    first = below(chain.order.size, rng)
     for move in range(jumps + _times(schedule.peeled_blocks, rng)):
+        # Slides are cheap and all markers need them, so half take the markers in turn.
+        marker = (first + move) % chain.order.size if 2 * move < slides else _weighted(focus.effort, rng)
         if move < slides:
-            slide_step(target, chain, work, schedule.reach, rng)
+            width = min(2 * _wander(focus, marker, rng), WIDEST_SLIDE)
+            slide_step(target, chain, work, marker, width, rng.random() < schedule.soft, rng)
         elif move < blocks:
             block_step(target, chain, rng)
         else:
             pair = -1
             if move < steps:
-                block, log_ratio = propose_step(chain.order.size, schedule.reach, rng)
+                start = rank_of(chain.order, work.rank, marker)
+                block, log_ratio = propose_step(start, _wander(focus, marker, rng), rng)
             elif move < passes:
                 pair = _weighted(chain.pass_effort, rng)
-                block, log_ratio = propose_pass(chain.order, chain.pass_effort, pair)
+                block, log_ratio = propose_pass(chain.order, work.rank, chain.pass_effort, pair)
             elif move < jumps:
-                block, log_ratio = propose_jump(chain.order, partners, rng)
+                block, log_ratio = propose_jump(chain.order, work.rank, focus, marker, rng)
             else:
                 block, log_ratio = propose_peeled_block(target, chain, rng)
             chance = peeled_move(target, chain, work, block, log_ratio, rng)
@@ -209,7 +251,7 @@ def run(
     work: Work,
     tilt: Tilt,
     flips: Flips,
-    partners: Ints,
+    focus: Focus,
     schedule: Schedule,
     record: Record,
     sweeps: int,
@@ -227,12 +269,12 @@ def run(
             locus_step(target, chain, work, rank, True, rng)
         for _ in range(sweeps):
             chain.turn[0] = below(len(target.circuits.span), rng)
-            _update_inheritance(target, chain, work, tilt, flips, schedule, rng)
+            _update_inheritance(target, chain, work, tilt, flips, focus, schedule, rng)
             if rng.random() < schedule.population:
                 population_step(target, chain, work, rng)
                 _tally(target, chain)
             if chain.order.size > 2:
-                _update_order(target, chain, work, tilt, partners, schedule, rng)
+                _update_order(target, chain, work, tilt, focus, schedule, rng)
             _update_theta(target, chain, work, tilt, rng)
         record.error_rate[draw] = chain.error_rate[0]
         for rank in range(chain.order.size):

@@ -16,6 +16,8 @@ from genomc_cli.main import app
 from tests.browser import open_in_chromium
 from tests.linkage.io.helpers import calls, content, named, simulated, write
 
+pytestmark = pytest.mark.xdist_group("numba")
+
 QUICK = ["--seed", "1", "--precision", "0.05", "--threads", "1"]
 HOSTILE = ["<script>alert(1)</script>", "=1+1", "$x_{$", "标记"]
 

@@ -1,0 +1,123 @@
+"""The M-sampler for people without children, who are independent given their parents' alleles.
+
+They are most of a mapping population, so they go through the chromosome side by side, one to a vector lane.
+A state is twice the indicator from the sire plus that from the dam.
+"""
+
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from genomc.linkage.sampler.evidence import column
+from genomc.linkage.sampler.jit import Bits, Floats, Ints, get_bit, inlined, kernel, set_bit
+from genomc.linkage.sampler.meioses import check_frozen
+from genomc.linkage.sampler.state import Chain, Target, Work
+
+Batch = NDArray[np.uint32]
+_PERSON, _SIRE, _DAM = range(3)
+
+
+@kernel
+def offspring_step(
+    target: Target, chain: Chain, work: Work, batch: Batch, low: int, high: int, rng: Generator
+) -> None:
+    """`batch` is up to `LANES` rows of `Families.childless`. The ranks `low` and `high` bound what is drawn,
+    and are held unless they end the map."""
+    families, lanes, markers, last_sex = target.families, work.lanes, chain.order.size, work.odds.shape[1] - 1
+    for rank in range(low, high + 1):
+        _emit(target, chain, chain.order[rank], batch, lanes[rank])
+        if rank in (low, high) and 0 < rank < markers - 1:
+            _hold(families.meiosis, chain.bits, chain.order[rank], batch, lanes[rank])
+        if rank > low:
+            odds = work.odds[rank - 1]
+            _filter(lanes[rank - 1], lanes[rank], odds[0], odds[last_sex], len(batch))
+
+    states, chances = work.stack[: len(batch)], work.weights[: len(batch)]
+    for lane in range(len(batch)):
+        states[lane], chances[lane] = 0, rng.random()
+    for rank in range(high, low - 1, -1):
+        sire, dam = (work.odds[rank, 0], work.odds[rank, last_sex]) if rank < high else (1.0, 1.0)
+        _step_back(lanes[rank], sire, dam, states, chances, rng)
+        marker = chain.order[rank]
+        for lane in range(len(batch)):
+            person, state = np.int64(batch[lane, _PERSON]), states[lane]
+            for side in range(2):
+                meiosis, drawn = families.meiosis[2 * person + side], state >> (1 - side) & 1
+                if meiosis >= 0 and get_bit(chain.bits, marker, meiosis) != drawn:
+                    set_bit(chain.bits, marker, meiosis, drawn)
+                    allele = chain.allele[marker, batch[lane, _SIRE + side] + drawn]
+                    if allele != chain.allele[marker, 2 * person + side]:
+                        chain.allele[marker, 2 * person + side] = allele
+                        check_frozen(target, chain, marker, families.family[person])
+
+
+@inlined
+def _emit(target: Target, chain: Chain, marker: int, batch: Batch, table: Floats) -> None:
+    """Fill (state, lane) with the penetrance of the genotype that each state gives."""
+    families, evidence = target.families, target.evidence
+    alleles, penetrance, calls = chain.allele[marker], chain.penetrance[marker], evidence.calls[marker]
+    dense, x_linked = evidence.dense[marker], evidence.x_linked[marker]
+    couple, columns = (np.int64(-1), np.int64(-1)), (0, 0, 0, 0)
+    for lane in range(len(batch)):
+        person = batch[lane, _PERSON]
+        sire, dam = np.int64(batch[lane, _SIRE]), np.int64(batch[lane, _DAM])
+        if (sire, dam) != couple or x_linked or not dense:
+            first, second, couple = int(calls[person, 0]), int(calls[person, 1]), (sire, dam)
+            a, b, c, d = int(alleles[sire]), int(alleles[sire + 1]), int(alleles[dam]), int(alleles[dam + 1])
+            haploid = x_linked and families.male[person]
+            columns = (
+                column(dense, first, second, c if haploid else a, c),
+                column(dense, first, second, d if haploid else a, d),
+                column(dense, first, second, c if haploid else b, c),
+                column(dense, first, second, d if haploid else b, d),
+            )
+        for state in range(4):
+            table[state, lane] = penetrance[person, np.uint64(columns[state])]
+        gene = 2 * np.int64(person)
+        pinned = 2 * (x_linked or families.meiosis[gene] < 0) + (families.meiosis[gene + 1] < 0)
+        for state in range(4 * (pinned > 0)):
+            table[state, lane] *= (state ^ 2 * families.source[gene]) & pinned == 0
+
+
+@kernel
+def _hold(meiosis: Ints, bits: Bits, marker: int, batch: Batch, table: Floats) -> None:
+    for lane in range(len(batch)):
+        for side in range(2):
+            own = meiosis[2 * np.int64(batch[lane, _PERSON]) + side]
+            for state in range(4 * (own >= 0)):
+                table[state, lane] *= state >> (1 - side) & 1 == get_bit(bits, marker, own)
+
+
+@inlined
+def _step_back(table: Floats, sire: float, dam: float, states: Ints, chances: Floats, rng: Generator) -> None:
+    """A uniform number lasts until a crossover: given none, it is uniform again once rescaled."""
+    for lane in range(states.size):
+        state = states[lane] & 3
+        stay, by_dam, by_sire = (
+            table[state, lane],
+            dam * table[state ^ 1, lane],
+            sire * table[state ^ 2, lane],
+        )
+        leave = by_dam + by_sire + sire * dam * table[state ^ 3, lane]
+        u = chances[lane] * (stay + leave)
+        if u < stay:
+            chances[lane] = u / stay
+        elif leave > 0:
+            u = rng.random() * leave
+            states[lane], chances[lane] = (
+                state ^ (1 if u < by_dam else 2 if u < by_dam + by_sire else 3),
+                rng.random(),
+            )
+
+
+@kernel
+def _filter(before: Floats, table: Floats, sire: float, dam: float, people: int) -> None:
+    """Multiply in what reaches each state from the marker before, given each parent's odds of a crossover."""
+    for lane in range(people):
+        a, b, c, d = before[0, lane], before[1, lane], before[2, lane], before[3, lane]
+        scale = 1 / (a + b + c + d)
+        a, b, c, d = a + dam * b, b + dam * a, c + dam * d, d + dam * c
+        table[0, lane] *= scale * (a + sire * c)
+        table[1, lane] *= scale * (b + sire * d)
+        table[2, lane] *= scale * (c + sire * a)
+        table[3, lane] *= scale * (d + sire * b)

@@ -1,0 +1,71 @@
+"""Each kernel, with only the L-sampler beside it, keeps an exact six-marker posterior."""
+
+from functools import cache
+from itertools import combinations
+
+import numpy as np
+import pytest
+
+from genomc.linkage import MapSettings, focus
+from genomc.linkage.problem import prepare
+from genomc.linkage.sampler.sweep import Schedule
+from tests.linkage.sampler import twin
+from tests.linkage.sampler.cases import assert_mean, tiny
+
+pytestmark = pytest.mark.xdist_group("numba")
+
+# Rates are floats, since an integer would compile the sampler again.
+# Slides never move the ends of the map, and peeled blocks need three markers, so a few block moves join them.
+ORDER_KERNELS = {
+    "blocks": Schedule(loci=6.0, blocks=6.0),
+    "slides": Schedule(loci=6.0, slides=12.0, soft=0.0, blocks=0.5),
+    "soft slides": Schedule(loci=2.0, slides=24.0, soft=1.0, blocks=0.5),
+    "peeled steps": Schedule(loci=6.0, peeled_steps=6.0),
+    "peeled passes": Schedule(loci=6.0, peeled_passes=6.0),
+    "peeled jumps": Schedule(loci=6.0, peeled_jumps=6.0),
+    "peeled blocks": Schedule(loci=6.0, peeled_blocks=6.0, blocks=0.2),
+}
+# The L-sampler would hide another kernel's fault if it ran as often.
+RATES = {"offspring": 1.0, "windows": 1.0, "meioses": 1.0, "founders": 1.0, "phases": 1.0}
+RATES |= {"flips": 6.0, "discoveries": 4.0, "regrowths": 3.0}
+INHERITANCE_KERNELS = {name: Schedule(loci=1.0, blocks=6.0, **{name: rate}) for name, rate in RATES.items()}
+CASES = {
+    "backcross to the sire": {"alleles": (3, 3), "error_rate": 0},
+    "three generations": {"alleles": (2, 3), "error_rate": 0.05},
+}
+
+
+def features(orders):
+    """Which markers are neighbours, and which are at an end."""
+    rank = np.argsort(orders, axis=-1)
+    neighbours = [np.abs(rank[..., a] - rank[..., b]) == 1 for a, b in combinations(range(6), 2)]
+    return np.concatenate([np.stack(neighbours, axis=-1), rank % 5 == 0], axis=-1)
+
+
+@cache
+def exact(name):
+    dataset = tiny(name, seed=3, theta=(0.1, 0.2, 0.15, 0.1, 0.2), **CASES[name])
+    settings = MapSettings(
+        theta_prior="uniform", fixed_frequencies=True, error_rate=CASES[name]["error_rate"]
+    )
+    orders, probability = twin.order_posterior(dataset, settings)
+    problem = prepare(dataset, settings)
+    if settings.error_rate:
+        problem = problem.doubting(problem.library.affordable([np.ones_like(problem.doubted)]))
+    return problem, probability @ features(orders)
+
+
+@pytest.mark.parametrize("name", CASES)
+@pytest.mark.parametrize("kernel", ORDER_KERNELS | INHERITANCE_KERNELS)
+def test_a_kernel_keeps_the_posterior(name, kernel):
+    problem, expected = exact(name)
+    schedule = (ORDER_KERNELS | INHERITANCE_KERNELS)[kernel]
+    rng = np.random.default_rng(1)
+    uneven = focus.from_two_point(rng.random((6, 6)))._replace(
+        effort=focus.cumulative(rng.uniform(1, 3, 6)), reach=np.array([1, 2, 3, 1, 2, 3])
+    )
+    draws = []
+    for stream in range(4):
+        chain = problem.imputed(stream, rng.permutation(6), 0.2, rng)
+        draws.append(problem.run(chain, schedule, uneven, 4200, 4, rng).order[200:])
+    assert_mean(features(np.array(draws)), expected, resolution=0.015)

@@ -1,0 +1,115 @@
+"""Whole runs: published answers, repeatability, groups and bins."""
+
+import json
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pytest
+
+from genomc.errors import InputError
+from genomc.linkage import MapSettings, build_map, read_dataset
+from genomc.mcmc import Checkpoint
+from tests.linkage.io.helpers import simulated
+
+pytestmark = pytest.mark.xdist_group("numba")
+
+QUICK = MapSettings(seed=1, precision=0.05, threads=1)
+
+
+def unoriented(order):
+    order = tuple(order)
+    return min(order, order[::-1])
+
+
+@pytest.mark.parametrize("name", ["exact_1", "exact_2"])
+def test_the_exact_posteriors_of_looped_families(shared, name):
+    path = shared / "linkage" / "simulated" / f"{name}.pre"
+    truth = json.loads(path.with_suffix(".json").read_text())
+    settings = replace(
+        QUICK,
+        one_group=True,
+        theta_prior="uniform",
+        fixed_frequencies=True,
+        error_rate=truth["error_rate"],
+        precision=0.005,
+    )
+    [group] = build_map(path, settings=settings).groups
+    found = {unoriented(order.order): order.probability for order in group.orders}
+    for entry in truth["exact_posterior"]:
+        assert found.get(unoriented(entry["order"]), 0) == pytest.approx(entry["probability"], abs=0.02)
+
+
+def test_the_order_in_crimaps_manual(shared):
+    dataset = read_dataset(shared / "linkage" / "crimap_chr7a" / "chr7a.gen")
+    [group] = build_map(dataset.select([2, 8, 9, 10]), settings=replace(QUICK, one_group=True)).groups
+    assert unoriented(group.orders[0].order) == unoriented(dataset.names[locus] for locus in (2, 10, 9, 8))
+
+
+@pytest.fixture(scope="module")
+def genome():
+    """Two chromosomes, a marker that is entered twice and one that is linked to nothing."""
+    simulation = simulated("8-F", theta=(0.1, 0.08, 0.1, 0.5, 0.1, 0.1, 0.5), families=6, shuffle=False)
+    dataset = simulation.dataset.select([*range(8), 1])
+    return replace(dataset, markers=(*dataset.markers[:8], replace(dataset.markers[1], name="copy")))
+
+
+@pytest.fixture(scope="module")
+def mapped(genome):
+    return build_map(genome, settings=replace(QUICK, precision=0.02))
+
+
+def test_groups_and_unplaced_markers(mapped):
+    assert [set(group.order) for group in mapped.groups] == [
+        {"M1", "M2", "M3", "M4", "copy"},
+        {"M5", "M6", "M7"},
+    ]
+    assert [name for name, _ in mapped.unplaced] == ["M8"]
+
+
+def test_markers_that_never_recombine_share_a_bin_and_get_no_order(mapped):
+    first, second = (row for row in mapped.groups[0].map if row.marker in ("M2", "copy"))
+    assert first.bin == second.bin
+    assert first.order_probability_next == pytest.approx(0.5, abs=4.5 * 0.02)
+    assert not (first.framework and second.framework)
+
+
+def test_a_seed_gives_the_same_digits_on_any_number_of_threads(genome, mapped):
+    assert build_map(genome, settings=replace(mapped.settings, threads=8)).to_dict() == mapped.to_dict()
+
+
+@pytest.mark.parametrize("reports", [3])
+def test_an_interrupted_run_resumes_to_the_same_digits(genome, mapped, tmp_path, monkeypatch, reports):
+    monkeypatch.setattr("genomc.linkage.build.Checkpoint", partial(Checkpoint, interval=0))
+    seen = []
+
+    def interrupt(progress):
+        seen.extend([progress] * (progress.draws > 0))
+        if len(seen) == reports:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        build_map(genome, settings=mapped.settings, checkpoint=tmp_path, progress=interrupt)
+    assert list(tmp_path.iterdir())
+    resumed = build_map(
+        genome, settings=replace(mapped.settings, seed=None), checkpoint=tmp_path, resume=True
+    )
+    assert resumed.to_dict() == mapped.to_dict()
+
+
+def test_an_error_rate_too_high_for_typing_error_stops_the_run():
+    dataset = simulated("8-F", families=4, error_rate=0.3).dataset
+    with pytest.raises(InputError, match="too high to be typing error"):
+        build_map(dataset, settings=replace(QUICK, one_group=True, max_time=20))
+
+
+def test_a_conflict_through_untyped_people_is_an_input_error_without_typing_error():
+    dataset = simulated(
+        "full-sib", markers=3, chromosomes=1, children=8, alleles=(6, 6), error_rate=0
+    ).dataset.untype([0, 1])
+    genotypes = dataset.genotypes.copy()
+    genotypes[1, 2:5] = np.arange(6).reshape(3, 2)
+    with pytest.raises(InputError, match="at 'M2', no genotypes of the untyped people fit"):
+        build_map(
+            replace(dataset, genotypes=genotypes), settings=replace(QUICK, error_rate=0, one_group=True)
+        )

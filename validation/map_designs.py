@@ -1,0 +1,125 @@
+"""The simulation study of George (2005), and whether the posterior's 95% statements hold 95% of the time.
+
+    python validation/map_designs.py 8-F 8-M 1-F 1-M --count 100
+    python validation/map_designs.py 8-M --count 100 --prior uniform
+
+With --prior, each truth is drawn from the prior that the run then uses, so coverage must match its claim.
+Runs take all markers as one group, as the paper does.
+"""
+
+import argparse
+import time
+from dataclasses import replace
+
+import numpy as np
+
+from genomc.linkage import DESIGNS, LinkageGroup, MapSettings, Simulation, build_map, simulate_map
+from genomc.linkage.distances import to_morgans, to_theta
+
+LEVEL = 0.95
+
+
+def draw_theta(prior: str, count: int, rng: np.random.Generator) -> np.ndarray:
+    """Beta(1, b) cut at 0.5, by inversion. The adaptive prior mixes the typical b, an eighth of it, and 1."""
+    typical = 2 ** (rng.integers(129) / 8) if prior == "adaptive" else 1
+    b = rng.choice([typical, max(typical / 8, 1), 1], size=count, p=[0.9, 0.08, 0.02])
+    return 1 - (1 - rng.random(count) * (1 - 0.5**b)) ** (1 / b)
+
+
+def order_figures(
+    group: LinkageGroup, simulation: Simulation, rng: np.random.Generator
+) -> tuple[float, bool, bool]:
+    """The true order's probability, whether it is on top, and whether the credible set holds it.
+
+    The order that straddles the set's edge is let in at random, so that the set holds exactly 95%.
+    """
+    truth = np.array([group.order.index(name) for name in simulation.true_order if name in group.order])
+    draws = np.vstack([truth, group.draws["order"].reshape(-1, truth.size)])
+    draws = np.where(draws[:, :1] < draws[:, -1:], draws, draws[:, ::-1])
+    _, label, counts = np.unique(draws, axis=0, return_inverse=True, return_counts=True)
+    counts[label[0]] -= 1
+    share, own = counts / counts.sum(), counts[label[0]] / counts.sum()
+    before = share[share > own].sum() + rng.random() * share[share == own].sum()
+    return own, own == share.max(), before < LEVEL
+
+
+def covered_distances(group: LinkageGroup, simulation: Simulation) -> list[bool]:
+    """Whether each reported interval of θ holds the truth. They are conditional on the best order, so only a
+    run whose best order is the true one can be judged."""
+    truth = tuple(name for name in simulation.true_order if name in group.order)
+    if group.order not in (truth, truth[::-1]):
+        return []
+    position = dict(zip(simulation.true_order, np.cumsum([0, *to_morgans(simulation.theta[0])]), strict=True))
+    thetas = to_theta(np.abs(np.diff([position[name] for name in group.order])))
+    return [
+        row.theta_next_low <= theta <= row.theta_next_high
+        for row, theta in zip(group.map, thetas, strict=False)
+    ]
+
+
+def share(flags: list[bool]) -> str:
+    return f"{sum(flags)} of {len(flags)}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument(
+        "designs", nargs="+", choices=[name for name, design in DESIGNS.items() if design.theta]
+    )
+    parser.add_argument("--count", type=int, default=100)
+    parser.add_argument("--first-seed", type=int, default=1)
+    parser.add_argument("--prior", choices=["uniform", "adaptive"])
+    parser.add_argument("--precision", type=float)
+    parser.add_argument("--max-time", type=float)
+    parser.add_argument("--threads", type=int)
+    options = parser.parse_args()
+    settings = MapSettings(
+        one_group=True, precision=options.precision, max_time=options.max_time, threads=options.threads
+    )
+    if options.prior:
+        settings = replace(settings, theta_prior=options.prior, fixed_frequencies=True, error_rate=0)
+
+    columns = [
+        "Design",
+        "Converged",
+        "Mean P(true order)",
+        "True order on top",
+        "In the 95% set",
+        "θ in its 95% interval",
+        "Mean cM (true)",
+        "Mean CPU s",
+    ]
+    print(f"| {' | '.join(columns)} |\n" + "|---" * len(columns) + "|")
+    for name in options.designs:
+        runs, distances = [], []
+        for seed in range(options.first_seed, options.first_seed + options.count):
+            design, rng = DESIGNS[name], np.random.default_rng([seed, 1])
+            if options.prior:
+                design = replace(design, theta=tuple(draw_theta(options.prior, len(design.theta), rng)))
+            simulation, start = simulate_map(design, seed=seed), time.process_time()
+            [group] = build_map(simulation.dataset, settings=replace(settings, seed=seed)).groups
+            lengths = group.length_cm, 100 * to_morgans(simulation.theta[0]).sum()
+            runs.append(
+                (
+                    group.converged,
+                    *order_figures(group, simulation, rng),
+                    *lengths,
+                    time.process_time() - start,
+                )
+            )
+            distances += covered_distances(group, simulation)
+        converged, probability, on_top, in_set, length, true_length, seconds = zip(*runs, strict=True)
+        cells = [
+            name,
+            share(converged),
+            f"{np.mean(probability):.3f}",
+            *map(share, (on_top, in_set, distances)),
+        ]
+        cells += [f"{np.mean(length):.1f} ({np.mean(true_length):.1f})", f"{np.mean(seconds):.1f}"]
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
