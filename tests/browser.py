@@ -1,5 +1,6 @@
 """Open a report in Chromium, as a reader would."""
 
+import os
 import re
 import shutil
 import subprocess
@@ -12,7 +13,9 @@ def open_in_chromium(page, folder):
     chromium = shutil.which("chromium")
     if chromium is None:
         pytest.skip("needs Chromium")
-    options = ["--headless", "--no-sandbox", "--disable-gpu", "--enable-logging=stderr", "--dump-dom"]
+    options = ["--headless", "--disable-gpu", "--enable-logging=stderr", "--dump-dom"]
+    if hasattr(os, "geteuid") and os.geteuid() == 0:
+        options.append("--no-sandbox")  # Chromium does not start as root without it
     offline = ["--disable-background-networking", "--host-resolver-rules=MAP * ~NOTFOUND"]
     command = [chromium, *options, *offline, f"--user-data-dir={folder / 'chromium'}", page.as_uri()]
     done = subprocess.run(command, capture_output=True, encoding="utf-8", timeout=120, check=True)

@@ -21,17 +21,19 @@ def main():
     parser.add_argument("people", nargs="+")
     parser.add_argument("--samples", type=int, default=40)
     parser.add_argument("--most", type=int, default=4)
+    parser.add_argument(
+        "--max-time", type=float, help="Seconds a mixture. The largest number is cut short first."
+    )
     arguments = parser.parse_args()
     rows = [r for r in provedit(arguments.data, "globalfiler") if min(map(float, r["pg"].split("|"))) >= 30]
     for people in arguments.people:
         found = Counter()
         for job in jobs(rows, people, arguments.samples, random.Random(1)):
-            run = deconvolve(job.case(), contributors=range(1, arguments.most + 1), seed=1)
-            found[run.contributors if run.converged else "not converged"] += 1
+            numbers = range(1, arguments.most + 1)
+            run = deconvolve(job.case(), contributors=numbers, seed=1, max_time=arguments.max_time)
+            found[run.contributors] += 1
             chances = ", ".join(f"{n}: {p:.3f}" for n, p in run.contributor_probabilities.items())
-            print(
-                f"{job.row['sample'][:56]:57}{chances}{'' if run.converged else ' NOT CONVERGED'}", flush=True
-            )
+            print(f"{job.row['sample'][:56]:57}{chances}; R-hat {run.max_rhat:.3f}", flush=True)
         print(f"{people} people: the most probable number was {dict(found)}", flush=True)
 
 

@@ -1,5 +1,7 @@
 """The `genomc` command. Each subcommand imports its library late, so that `--help` loads none."""
 
+import atexit
+import gc
 import io
 import sys
 from typing import Annotated
@@ -55,5 +57,8 @@ def main(
     ] = False,
 ) -> None:
     """Likelihood ratios for DNA mixtures, and marker maps from pedigrees."""
+    # Searching the libraries' objects for garbage, as they load and again at exit, takes half a second.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a redirected Windows stream lacks most letters

@@ -15,6 +15,7 @@ from genomc.mixture.trial import EXEMPT, FEWEST_EFFECTIVE, LN10, MARGIN, Pair, T
 
 SCREENING_DRAWS = 100
 WORTH_A_RUN = 2.0  # a run under Hp costs less than lengthening the others by this factor
+WASTEFUL = 0.1  # with a smaller share of effective draws, the tail is so heavy that more draws help little
 FAR_BELOW, ENOUGH_SCOUTS = -10.0, 4
 
 
@@ -84,9 +85,9 @@ def _improve(pool: Pool, trials: Sequence[Trial], precision: float, wanted: int,
         side = trial.pair[int(np.argmin(trial.effective))]
         assert isinstance(side, Hypothesis)
         spare = min(member.stride for member in pool.members)
-        worthwhile = (
-            poor and min(trial.effective) * spare < FEWEST_EFFECTIVE
-        ) or shortfall > WORTH_A_RUN * spare
+        unreachable = min(trial.effective) * spare < FEWEST_EFFECTIVE
+        wasteful = spare == 1 and min(trial.effective) < WASTEFUL * len(trial.hp.total)
+        worthwhile = unreachable or wasteful or shortfall > WORTH_A_RUN * spare
         if worthwhile and model.settings.method == "joint" and side not in sampled and not side.relative:
             pool.members.append(
                 Member(Posterior(MixtureTarget(model, side), control, trial.pair.label), wanted)

@@ -17,8 +17,6 @@ from tests.browser import open_in_chromium
 from tests.mixture.files import EVIDENCE, FREQUENCIES, REFERENCES, write
 
 TUTORIAL = (Path(__file__).parents[2] / "docs" / "mixture-tutorial.md").read_text(encoding="utf-8")
-# One worker runs the tutorial, and then all that builds on it.
-pytestmark = pytest.mark.xdist_group("mixture commands")
 
 
 def genomc(line, status=0):
