@@ -15,9 +15,9 @@ from typing import Any
 import numpy as np
 
 from genomc.errors import InputError
-from genomc.linkage.dataset import Dataset
+from genomc.linkage.dataset import Dataset, Finding
 from genomc.linkage.groups import linkage_groups
-from genomc.linkage.model import MapModel
+from genomc.linkage.model import HIGHEST_ERROR_RATE, MapModel, NoisyMarkersError
 from genomc.linkage.problem import Problem, prepare
 from genomc.linkage.read import DataSource, MarkerList, find_markers, read_dataset
 from genomc.linkage.result import LinkageGroup, MapResult
@@ -27,12 +27,13 @@ from genomc.linkage.screen.posterior import map_findings
 from genomc.linkage.settings import MapSettings
 from genomc.linkage.summary import summarise
 from genomc.linkage.twopoint import two_point
-from genomc.linkage.wording import listed
+from genomc.linkage.wording import counted, listed
 from genomc.mcmc import Checkpoint, Progress, Sampler, draw_seed
 from genomc.tables import TableSource
 
 MAX_GROUP = 10_000
 MAX_GROUPED = 60_000
+_MINOR_SHARE = 0.5
 _DEFAULTS = MapSettings()
 
 
@@ -99,7 +100,7 @@ def build_map(
     seed = next(seed for seed in seeds if seed is not None)
     workers = max(1, (settings.threads or os.cpu_count() or 1) // settings.chains)
 
-    def map_group(number: int) -> LinkageGroup:
+    def map_group(number: int) -> LinkageGroup | None:
         group, now = members[number], time.monotonic()
         share = min(1, workers * group.size / sum(later.size for later in members[number:]))
         problem = whole if group.size == whole.markers else prepare(dataset.select(group), settings)
@@ -117,13 +118,26 @@ def build_map(
             progress=progress,
             checkpoint=saves[number],
         )
-        return summarise(problem, model.sample(sampler), group, theta, lod)
+        try:
+            return summarise(problem, model.sample(sampler), group, theta, lod)
+        except NoisyMarkersError:
+            # Miscalled markers, such as those of a repeat, link to one another and make a small group.
+            if group.size >= _MINOR_SHARE * members[0].size:
+                raise
+            return None
 
     if workers == 1:
-        groups = tuple(map(map_group, range(len(members))))
+        outcomes = list(map(map_group, range(len(members))))
     else:
         with ThreadPoolExecutor(workers) as pool:
-            groups = tuple(pool.map(map_group, range(len(members))))
+            outcomes = list(pool.map(map_group, range(len(members))))
+    groups = tuple(filter(None, outcomes))
+    noisy = [group for group, outcome in zip(members, outcomes, strict=True) if outcome is None]
+    if names := tuple(dataset.names[marker] for group in noisy for marker in group):
+        reason = f"in a small group with an error rate over {HIGHEST_ERROR_RATE:.0%}"
+        unplaced += tuple((name, reason) for name in names)
+        message = f"Left out {counted(len(names), 'marker')} {reason}: {listed(names, 30)}."
+        dataset = dataset.with_findings(Finding("noisy group", message, markers=names))
     dataset = dataset.with_findings(*map_findings(dataset, groups))
     warnings = (*_convergence_warnings(groups), *(finding.message for finding in dataset.findings))
     return MapResult(groups, unplaced, warnings, seed, settings, dataset)

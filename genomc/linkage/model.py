@@ -25,6 +25,10 @@ _HOPELESS_RHAT, _LATE = 1.5, 64
 _WORTH_DOUBTING, _FEWEST_TALLIES = 0.005, 400
 
 
+class NoisyMarkersError(InputError):
+    """A group's error rate is too high to be typing error."""
+
+
 class MapModel:
     state_type = Chain
 
@@ -89,7 +93,7 @@ class MapModel:
             chain = grow(problem, guess, self._lod, stream, rng)
         if self.problem.settings.error_rate != 0 and not self.problem.target.evidence.dense.all():
             self._find_doubts(chain, rng)
-        warmup.rephase(problem, chain, self._first_focus, 2, rng)
+        self.run(chain, warmup.rephasing(problem), 1, 1, rng, tilted=False)
         self._warm(chain, rng)
         chain.passes[:] = chain.flips[:] = 0
         self._check_error_rate(chain)
@@ -146,11 +150,22 @@ class MapModel:
             wider = [likely | parents] if stage % 2 else []
             suspects = tuning.suspect_parents(self.problem, chain, often)
             chain.doubted[:] = library.affordable([*wider, likely | suspects, likely, often])
+            if wider:
+                self.run(
+                    chain, warmup.rephasing(self.problem)._replace(circuits=1.0), 1, 1, rng, tilted=False
+                )
             self._warm(chain, rng, 3 if self.few and wider else 1)
             often = (often & (stage >= _DOUBTING // 2)) | (chain.misfits > 0)
-        chain.doubted[:] = library.affordable(
-            [often | library.rivals, often, chain.misfits > 0.5 * chain.tallied]
-        )
+        # Where it costs little, all but the parents of sibships stay in doubt, and suspects among those.
+        likely, cheap = often | library.rivals, library.is_cheap()
+        suspects = cheap & tuning.suspect_parents(self.problem, chain, often)
+        choices = [
+            likely | suspects | cheap & (np.diff(families.first_child) < 2),
+            likely | suspects,
+            likely,
+            often,
+        ]
+        chain.doubted[:] = library.affordable([*choices, chain.misfits > 0.5 * chain.tallied])
 
     def _check_error_rate(self, chain: Chain) -> None:
         problem = self.problem
@@ -159,7 +174,7 @@ class MapModel:
         labels = np.array(problem.dataset.pedigree.labels)[problem.target.families.person]
         markers = np.array(problem.dataset.names)[np.argsort(-chain.misfits.sum(axis=1))[:5]]
         people = labels[np.argsort(-chain.misfits.sum(axis=0))[:5]]
-        raise InputError(
+        raise NoisyMarkersError(
             "the genotypes",
             f"an error rate of {chain.error_rate[0]:.0%} is too high to be typing error. The worst markers "
             f"are {listed(markers.tolist())}, and the worst people {listed(people.tolist())}. Check their "

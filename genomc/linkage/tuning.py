@@ -45,10 +45,10 @@ def schedules(problem: Problem) -> tuple[Schedule, Schedule]:
         )
         warm = {"peeled_steps": markers, "peeled_jumps": markers, "peeled_blocks": 2 * markers}
     else:
-        peeled = markers * (0.012 + 0.05 * sparse)
+        peeled = markers * (0.022 + 0.04 * sparse)
         sampling = Schedule(
-            loci=markers * (0.015 + 0.06 * sparse),
-            offspring=0.25,
+            loci=markers * (0.022 + 0.053 * sparse),
+            offspring=0.18,
             windows=0.5 + 0.002 * markers,
             meioses=0.08,
             founders=0.005,
@@ -57,13 +57,18 @@ def schedules(problem: Problem) -> tuple[Schedule, Schedule]:
             flips=0.0025 * flips * (0.3 + 6 * sparse * hidden**0.5),
             discoveries=0.2 * groups * (0.05 + sparse),
             regrowths=0.075 * regrowths,
-            slides=0.5 * markers,
+            slides=0.4 * markers,
             blocks=0.3 * markers,
             peeled_steps=peeled,
             peeled_jumps=peeled,
             peeled_blocks=0.05 * markers,
         )
-        warm = dict.fromkeys(("peeled_steps", "peeled_jumps", "peeled_blocks"), 4 * peeled)
+        warm = dict.fromkeys(
+            ("peeled_steps", "peeled_jumps", "peeled_blocks"), markers * (0.05 + 0.2 * sparse)
+        )
+    if sparse and problem.library.is_cheap().mean() > 0.5:
+        # Such circuits are as quick as the graph, and let a grandparent's error change with a phase.
+        sampling = sampling._replace(circuits=1.0, flips=max(sampling.flips, 0.02 * flips))
     more = 1 if markers <= FEW_MARKERS else 2
     return sampling._replace(
         loci=3 * more * sampling.loci,
@@ -117,4 +122,8 @@ def suspect_parents(problem: Problem, chain: Chain, misfits: Flags) -> Flags:
     np.add.at(blame, (chain.order[rank], families.parent[families.gene[meiosis]]), 1)
     marker, gene = np.nonzero(np.repeat(misfits, 2, axis=1) & (families.parent >= 0))
     np.add.at(blame, (marker, families.parent[gene]), 2)
-    return blame >= 2
+    # A grandparent's error inverts the parent's phase, which has the same effect.
+    suspects = blame >= 2
+    marker, gene = np.nonzero(np.repeat(suspects, 2, axis=1) & (families.parent >= 0))
+    suspects[marker, families.parent[gene]] = True
+    return suspects

@@ -12,7 +12,7 @@ from numpy.random import Generator
 from genomc.linkage import focus, start, tuning
 from genomc.linkage.problem import Problem
 from genomc.linkage.sampler.jit import Ints
-from genomc.linkage.sampler.state import Chain, Focus
+from genomc.linkage.sampler.state import Chain
 from genomc.linkage.sampler.sweep import Schedule
 from genomc.linkage.twopoint import Matrix
 
@@ -101,11 +101,10 @@ def _settle(problem: Problem, chain: Chain, lod: Matrix, stages: int, passes: in
     for stage in [placing] + stages * [schedule]:
         tuning.note_positions(problem, chain)
         problem.run(chain, stage, even, 1, _PLACING if stage is placing else _STAGE, rng, tilted=False)
-    rephase(problem, chain, even, passes, rng)
+    problem.run(chain, rephasing(problem), even, 1, passes, rng, tilted=False)
     tuning.note_positions(problem, chain)
 
 
-def rephase(problem: Problem, chain: Chain, even: Focus, passes: int, rng: Generator) -> None:
-    """Try every flip. A parent's phase that is wrong over a long run costs a crossover in each child."""
-    flips = Schedule(flips=float(problem.flips.listed), offspring=1.0, loci=0.2 * problem.markers)
-    problem.run(chain, flips, even, 1, passes, rng, tilted=False)
+def rephasing(problem: Problem) -> Schedule:
+    """Every flip in turn. A parent's phase that is wrong over a long run costs a crossover in each child."""
+    return Schedule(flips=float(problem.flips.listed), offspring=1.0, loci=0.2 * problem.markers)

@@ -20,14 +20,15 @@ _ANY = -1
 
 
 @inlined
-def by_graph(target: Target, marker: int) -> bool:
-    """Dense markers keep their circuits: there a wrong phase hides as errors, which must change with it."""
-    return not (target.evidence.dense[marker] or target.evidence.x_linked[marker])
+def by_graph(target: Target, work: Work, marker: int) -> bool:
+    """A wrong phase can hide as errors, or errors as crossovers, and only a circuit changes both at once. So
+    some sweeps use circuits throughout, and dense markers always do."""
+    return not (work.by_circuit[0] or target.evidence.dense[marker] or target.evidence.x_linked[marker])
 
 
 @inlined
-def is_blocked(target: Target, chain: Chain, marker: int, family: int) -> bool:
-    return chain.frozen[marker, family] and not by_graph(target, marker)
+def is_blocked(target: Target, chain: Chain, work: Work, marker: int, family: int) -> bool:
+    return chain.frozen[marker, family] and not by_graph(target, work, marker)
 
 
 @inlined
@@ -38,7 +39,7 @@ def log_fit(
 
     To `adopt` them is to give them to the marker, and draw its alleles. `work.bridge` must copy the left row.
     """
-    if not by_graph(target, marker):
+    if not by_graph(target, work, marker):
         return _log_fit_by_circuit(target, chain, work, marker, family, adopt, rng)
     families = target.families
     people = slice(families.first_person[family], families.first_person[family + 1])

@@ -105,7 +105,7 @@ def flip_step(
             low, high = max(min(low, rank), 0), max(high, rank)
             forward[rank, 0], forward[rank, 1] = 0.0, -math.inf
             near = anchor < 0 or abs(rank - anchor) <= reach
-            if near and not is_blocked(target, chain, order[rank], family):
+            if near and not is_blocked(target, chain, work, order[rank], family):
                 for state in range(1, -1, -1):
                     _try_flip(chain.bits, order[rank], changes, state, work.rows)
                     forward[rank, state] = log_fit(target, chain, work, order[rank], family, False, rng)

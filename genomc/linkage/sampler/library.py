@@ -31,6 +31,7 @@ _MOST_RIVALS = 12
 _PLANS_TRIED, _WORTH_TUNING = 8, 400
 _BLOCK_WIDTH = 6
 _DOUBT_ALLOWANCE, _DOUBT_GROWTH = 4_000, 4
+_SHORT_CIRCUIT = 150
 
 
 class Circuits(NamedTuple):
@@ -69,6 +70,10 @@ class Library:
         """Calls that could take the blame in place of one of those."""
         self._variants: dict[tuple[int, int, bytes], list[Operations]] = {}
         self.circuits = self._compile_all(scratch)
+
+    def is_cheap(self) -> Flags:
+        """(marker, person): whether the family's circuit is short, as it is where parents are typed."""
+        return (np.diff(self.circuits.span).max(axis=(0, 3)) <= _SHORT_CIRCUIT)[:, self.families.family]
 
     def affordable(self, choices: Sequence[Flags]) -> Flags:
         """For each family at each marker, the first choice of calls to doubt whose circuits stay small."""

@@ -70,7 +70,7 @@ def regrow_step(
                 crossed = bits[order[here], word] ^ bits[order[ahead], word] ^ (change * (here == rank))
                 added = popcount(change) - 2 * popcount(change & crossed)
                 table[steps - 1, _WALL] += added * work.log_odds[min(here, ahead), sex]
-        if steps == reach or is_blocked(target, chain, order[ahead], family):
+        if steps == reach or is_blocked(target, chain, work, order[ahead], family):
             break
         for inverted in range(1, -1, -1):
             if fit > -math.inf:

@@ -113,6 +113,8 @@ class Work(NamedTuple):
     sides: Floats
     splits: Floats
     graph: Graph
+    by_circuit: NDArray[np.bool_]
+    """Whether this sweep does without the graph."""
     rows: Bits
     free: Bits
     """(marker, word): meioses whose parent is homozygous, so that the data cannot see them."""
@@ -183,6 +185,7 @@ def new_work(target: Target) -> Work:
         sides=np.empty((MOST_LOOSE + 1, 2)),
         splits=np.empty((MOST_LOOSE + 2, MOST_LOOSE + 2)),
         graph=Graph(origin, np.empty(genes, dtype=np.int64), edges, members),
+        by_circuit=np.zeros(1, dtype=bool),
         rows=np.zeros((3, words), dtype=np.int64),
         free=np.zeros((markers, words), dtype=np.int64),
         weights=np.empty(max(256, len(target.prior.shape))),

@@ -47,6 +47,8 @@ class Schedule(NamedTuple):
     flips: float = 0.0
     discoveries: float = 0.0
     regrowths: float = 0.0
+    circuits: float = 0.03
+    """The share of sweeps in which those three weigh indicators by circuit, not by graph."""
     slides: float = 0.0
     soft: float = 0.8
     """The share of slides that are soft."""
@@ -127,6 +129,7 @@ def _update_inheritance(
     listed, groups = _times(schedule.flips, rng) * (flips.listed > 0), flips.family.size - flips.listed
     for step in range(listed + _times(schedule.discoveries, rng) * (groups > 0)):
         flip = _weighted(chain.flip_effort, rng) if step < listed else flips.listed + below(groups, rng)
+        flip = step if step < listed == flips.listed else flip  # as many as there are: each in turn
         family, changes, anchor = (
             flips.family[flip],
             flips.changes[flips.first[flip] : flips.first[flip + 1]],
@@ -269,6 +272,7 @@ def run(
             locus_step(target, chain, work, rank, True, rng)
         for _ in range(sweeps):
             chain.turn[0] = below(len(target.circuits.span), rng)
+            work.by_circuit[0] = rng.random() < schedule.circuits
             _update_inheritance(target, chain, work, tilt, flips, focus, schedule, rng)
             if rng.random() < schedule.population:
                 population_step(target, chain, work, rng)

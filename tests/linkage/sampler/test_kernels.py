@@ -29,6 +29,7 @@ ORDER_KERNELS = {
 RATES = {"offspring": 1.0, "windows": 1.0, "meioses": 1.0, "founders": 1.0, "phases": 1.0}
 RATES |= {"flips": 6.0, "discoveries": 4.0, "regrowths": 3.0}
 INHERITANCE_KERNELS = {name: Schedule(loci=1.0, blocks=6.0, **{name: rate}) for name, rate in RATES.items()}
+INHERITANCE_KERNELS["by circuit"] = Schedule(loci=1.0, blocks=6.0, flips=3.0, regrowths=2.0, circuits=1.0)
 CASES = {
     "backcross to the sire": {"alleles": (3, 3), "error_rate": 0},
     "three generations": {"alleles": (2, 3), "error_rate": 0.05},
