@@ -126,6 +126,8 @@ def run(arguments: list) -> tuple[dict, float, float, float]:
     with subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE) as process:
         output = process.stdout.read()
         usage = os.wait4(process.pid, 0)[2]
+    if not output:
+        sys.exit("genomc map refused the case")
     return (
         json.loads(output),
         time.perf_counter() - start,

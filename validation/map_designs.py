@@ -73,10 +73,10 @@ def main() -> None:
     parser.add_argument("--prior", choices=["uniform", "adaptive"])
     parser.add_argument("--precision", type=float)
     parser.add_argument("--max-time", type=float)
-    parser.add_argument("--threads", type=int)
+    parser.add_argument("--chains", type=int, default=MapSettings.chains)
     options = parser.parse_args()
     settings = MapSettings(
-        one_group=True, precision=options.precision, max_time=options.max_time, threads=options.threads
+        one_group=True, precision=options.precision, max_time=options.max_time, chains=options.chains
     )
     if options.prior:
         settings = replace(settings, theta_prior=options.prior, fixed_frequencies=True, error_rate=0)

@@ -205,7 +205,8 @@ def _convergence_warnings(groups: Sequence[LinkageGroup]) -> list[str]:
     if not failed:
         return []
     rhat, mcse = np.max([(group.max_rhat, group.max_mcse) for group in failed.values()], axis=0)
+    spread = f"R-hat is up to {rhat:.3f}" if rhat < math.inf else "some chains never agree"
     return [
-        f"The chains did not converge for {listed(failed)}: R-hat is up to {rhat:.3f} and the Monte Carlo "
-        f"error up to {mcse:.3f}. Those groups' probabilities are not reliable."
+        f"The chains did not converge for {listed(failed)}: {spread}, and the Monte Carlo error is up to "
+        f"{mcse:.3f}. Those groups' probabilities are not reliable."
     ]

@@ -21,7 +21,7 @@ HIGHEST_ERROR_RATE = 0.15
 _STAGE, _DOUBTING = 10, 6
 _MOST_RESTARTS = 4
 # Chains that are this far apart at two late doublings in a row will not agree in any bearable time.
-_HOPELESS_RHAT, _LATE = 1.5, 64
+_HOPELESS_RHAT, _LATE = 2.0, 32
 _WORTH_DOUBTING, _FEWEST_TALLIES = 0.005, 400
 
 
@@ -61,7 +61,9 @@ class MapModel:
             run = sampler.run(replace(stopping, max_time=left, **limits))
             hopeless = (hopeless + 1) * (goal >= late and run.assessment.rhat > _HOPELESS_RHAT)
             if run.converged or goal >= most or hopeless == 2 or time.monotonic() >= self._deadline:
-                return run._replace(draws=self._kept(run.draws))
+                draws = self._kept(run.draws)
+                self._check_error_rate(run.states[0], draws["error_rate"].mean())
+                return run._replace(draws=draws)
             self._learn({name: values[:, goal // 2 :] for name, values in run.draws.items()}, goal)
             goal *= 2
 
@@ -96,7 +98,7 @@ class MapModel:
         self.run(chain, warmup.rephasing(problem), 1, 1, rng, tilted=False)
         self._warm(chain, rng)
         chain.passes[:] = chain.flips[:] = 0
-        self._check_error_rate(chain)
+        self._check_error_rate(chain, chain.error_rate[0])
         tuning.forget(chain)
         return chain
 
@@ -167,16 +169,16 @@ class MapModel:
         ]
         chain.doubted[:] = library.affordable([*choices, chain.misfits > 0.5 * chain.tallied])
 
-    def _check_error_rate(self, chain: Chain) -> None:
+    def _check_error_rate(self, chain: Chain, rate: float) -> None:
         problem = self.problem
-        if problem.settings.error_rate is not None or chain.error_rate[0] <= HIGHEST_ERROR_RATE:
+        if problem.settings.error_rate is not None or rate <= HIGHEST_ERROR_RATE:
             return
         labels = np.array(problem.dataset.pedigree.labels)[problem.target.families.person]
         markers = np.array(problem.dataset.names)[np.argsort(-chain.misfits.sum(axis=1))[:5]]
         people = labels[np.argsort(-chain.misfits.sum(axis=0))[:5]]
         raise NoisyMarkersError(
             "the genotypes",
-            f"an error rate of {chain.error_rate[0]:.0%} is too high to be typing error. The worst markers "
+            f"an error rate of {rate:.0%} is too high to be typing error. The worst markers "
             f"are {listed(markers.tolist())}, and the worst people {listed(people.tolist())}. Check their "
             "coding and parentage, or set --error-rate to map the data as they are.",
         )

@@ -3,6 +3,7 @@ import pytest
 
 from genomc.linkage import MapSettings
 from genomc.linkage.problem import prepare
+from genomc.linkage.sampler import descent
 from genomc.linkage.sampler.jit import pack
 from genomc.linkage.sampler.peeling import peel, set_bridge
 from genomc.linkage.sampler.state import new_work
@@ -54,3 +55,31 @@ def test_peeling_equals_enumeration(name, kind):
         transmission[:, column] = (chances / chances.sum())[bits[:, column]]
     emission = twin.Locus(dataset, 1).emission(dataset.markers[1].frequencies, settings.error_rate)
     assert peeled == pytest.approx(np.log(transmission.prod(axis=1) @ emission), abs=1e-5)
+
+
+@pytest.mark.parametrize("name", PEDIGREES)
+def test_the_founder_graph_equals_enumeration(name, monkeypatch):
+    """The likelihood of every inheritance vector, possible or not; and the alleles drawn give the calls."""
+    monkeypatch.setattr(descent, "popcount", lambda word: int(word).bit_count())
+    dataset, rng = tiny(name, seed=2), np.random.default_rng(1)
+    problem = prepare(dataset, MapSettings(fixed_frequencies=True, error_rate=0))
+    target, work = problem.target, new_work(problem.target)
+    families, chain = target.families, problem.imputed(0, np.arange(3), 0.2, rng)
+    children = np.flatnonzero(~dataset.pedigree.is_founder).tolist()
+    places = np.array([2 * children.index(families.person[gene // 2]) + gene % 2 for gene in families.gene])
+    markers = np.flatnonzero(~target.evidence.dense)
+    assert markers.size
+    for marker in markers:
+        emission = twin.Locus(dataset, marker).emission(dataset.markers[marker].frequencies, 0)
+        typed = target.evidence.typed[marker]
+        for vector in range(2**places.size):
+            bits = vector >> np.arange(places.size) & 1
+            work.rows[1], expected = pack(bits), emission[bits @ 2**places]
+            for adopt in (False, True)[: 1 + (expected > 0)]:
+                fit = sum(
+                    descent.log_fit(target, chain, work, marker, family, adopt, rng)
+                    for family in range(len(families.family_mask))
+                )
+                assert adopt or np.exp(fit) == pytest.approx(expected, rel=1e-6)
+            drawn = np.sort(chain.allele[marker].reshape(-1, 2))
+            assert (drawn[typed] == target.evidence.calls[marker, typed]).all()

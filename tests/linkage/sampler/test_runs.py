@@ -9,8 +9,9 @@ import pytest
 
 from genomc.errors import InputError
 from genomc.linkage import MapSettings, build_map, read_dataset
+from genomc.linkage.model import MapModel
 from genomc.mcmc import Checkpoint
-from tests.linkage.io.helpers import simulated
+from tests.linkage.io.helpers import named, simulated
 
 pytestmark = pytest.mark.xdist_group("numba")
 
@@ -78,8 +79,7 @@ def test_a_seed_gives_the_same_digits_on_any_number_of_threads(genome, mapped):
     assert build_map(genome, settings=replace(mapped.settings, threads=8)).to_dict() == mapped.to_dict()
 
 
-@pytest.mark.parametrize("reports", [3])
-def test_an_interrupted_run_resumes_to_the_same_digits(genome, mapped, tmp_path, monkeypatch, reports):
+def resumed_after(reports, dataset, settings, folder, monkeypatch):
     monkeypatch.setattr("genomc.linkage.build.Checkpoint", partial(Checkpoint, interval=0))
     seen = []
 
@@ -89,12 +89,70 @@ def test_an_interrupted_run_resumes_to_the_same_digits(genome, mapped, tmp_path,
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
-        build_map(genome, settings=mapped.settings, checkpoint=tmp_path, progress=interrupt)
-    assert list(tmp_path.iterdir())
-    resumed = build_map(
-        genome, settings=replace(mapped.settings, seed=None), checkpoint=tmp_path, resume=True
-    )
-    assert resumed.to_dict() == mapped.to_dict()
+        build_map(dataset, settings=settings, checkpoint=folder, progress=interrupt)
+    assert list(folder.iterdir())
+    return build_map(dataset, settings=replace(settings, seed=None), checkpoint=folder, resume=True)
+
+
+def test_an_interrupted_run_resumes_to_the_same_digits(genome, mapped, tmp_path, monkeypatch):
+    assert resumed_after(3, genome, mapped.settings, tmp_path, monkeypatch).to_dict() == mapped.to_dict()
+
+
+def test_a_lost_chain_starts_again_and_a_resumed_run_does_the_same(tmp_path, monkeypatch):
+    simulation = simulated("full-sib", markers=24, chromosomes=1, children=60, alleles=(6, 6), shuffle=False)
+    settings, advance = replace(QUICK, one_group=True), MapModel.advance
+
+    def stuck(model, chain, draws, rng):
+        """Until it starts again, chain 0 reports a map with an arm reversed, and so longer."""
+        chain, record = advance(model, chain, draws, rng)
+        if chain.stream == 0 and not chain.born[0]:
+            record["order"][..., :12], record["theta"][:, :, 11] = record["order"][..., 11::-1].copy(), 0.49
+        return chain, record
+
+    monkeypatch.setattr(MapModel, "advance", stuck)
+    whole = build_map(simulation.dataset, settings=settings)
+    [group] = whole.groups
+    assert group.converged
+    assert abs(np.corrcoef(group.markers, np.arange(24))[0, 1]) > 0.99
+    assert group.draws["theta"].max() < 0.49
+    for reports in (1, 4):
+        folder = tmp_path / str(reports)
+        assert (
+            resumed_after(reports, simulation.dataset, settings, folder, monkeypatch).to_dict()
+            == whole.to_dict()
+        )
+
+
+def test_a_grandparents_error_is_not_taken_for_crossovers():
+    """It inverts a parent's phase at the end of the map, which would make most of a sibship recombinant."""
+    design = {"families": 4, "markers": 22, "length_cm": 25, "alleles": (8, 8), "untyped": (0,)}
+    dataset = simulated("snp", **design, missing_rate=0, error_rate=0, shuffle=False).dataset
+    genotypes, pedigree = dataset.genotypes.copy(), dataset.pedigree
+    parents = np.flatnonzero(~pedigree.is_founder & np.isin(np.arange(len(pedigree)), pedigree.parents))
+    parent = next(p for p in parents if np.unique(genotypes[0, pedigree.parents[p]]).size == 4)
+    couple = pedigree.parents[parent]
+    genotypes[0, couple] = genotypes[0, couple[::-1]]
+    [group] = build_map(replace(dataset, genotypes=genotypes), settings=replace(QUICK, one_group=True)).groups
+    assert group.converged
+    assert {(s.marker, s.person) for s in group.suspects} == {
+        (dataset.names[0], pedigree.labels[p]) for p in couple
+    }
+
+
+def test_a_small_group_of_miscalled_markers_is_left_out():
+    design = {
+        "theta": (0.05,) * 8 + (0.5, 0.01, 0.01, 0.01),
+        "families": 1,
+        "chromosomes": 1,
+        "shuffle": False,
+    }
+    design |= {"children": 150, "alleles": (6, 6), "missing_rate": 0}
+    sound, noisy = (simulated("full-sib", **design, error_rate=rate).dataset for rate in (0, 0.25))
+    genotypes = sound.genotypes.copy()
+    genotypes[9:, 2:] = noisy.genotypes[9:, 2:]
+    result = build_map(replace(sound, genotypes=genotypes), settings=QUICK)
+    assert [set(group.order) for group in result.groups] == [set(sound.names[:9])]
+    assert named(result.dataset, "noisy group") == [set(sound.names[9:])] == [set(dict(result.unplaced))]
 
 
 def test_an_error_rate_too_high_for_typing_error_stops_the_run():
