@@ -81,7 +81,7 @@ class MapModel:
     def _kept(self, draws: Draws) -> Draws:
         """Without the early draws, whose proposals knew least, or any from before a chain started again."""
         made = draws["order"].shape[1]
-        first = max(made // (16 if self.few else 5), *(draw for draw in self._restarts if draw < made))
+        first = max(made // (16 if self.few else 10), *(draw for draw in self._restarts if draw < made))
         return {name: values[:, first:] for name, values in draws.items()}
 
     def start(self, stream: int, rng: Generator) -> Chain:

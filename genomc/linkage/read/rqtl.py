@@ -144,7 +144,10 @@ def _build_cross(
     ]
     if on_x.any() and "sex" not in phenotypes:
         notes.append("There is no sex column, so all are taken as female on the X chromosome, as in R/qtl.")
-    written = phenotypes.get("sex", ["f" if on_x.any() else ""] * len(lines))
+    # A column with a gap in it leaves R and pandas as 0.0 and 1.0.
+    written = [
+        text.removesuffix(".0") for text in phenotypes.get("sex", ["f" if on_x.any() else ""] * len(lines))
+    ]
     meaning = _SEXES | ({"1": MALE, "2": FEMALE} if "2" in written else {})
     sex = np.array([meaning.get(text.casefold(), 0) for text in written])
     if unused := sorted(phenotypes.keys() - {"id", "sex", "pgm", ""}):
@@ -155,7 +158,7 @@ def _build_cross(
     if recurrent is not None:
         sire_is_b = np.full(len(lines), recurrent == _BB)
     elif "pgm" in phenotypes:
-        sire_is_b = np.array(phenotypes["pgm"]) == "1"
+        sire_is_b = np.isin(phenotypes["pgm"], ("1", "1.0"))
     else:
         sire_is_b = (sex == FEMALE) & ((x == _BB).sum(axis=1) > (x == _AA).sum(axis=1))
     x[(x == _AA) & (sire_is_b & (sex == FEMALE))[:, None]] = _BB

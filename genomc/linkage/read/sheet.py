@@ -24,6 +24,7 @@ from genomc.linkage.read.pedigree_table import (
 )
 from genomc.linkage.read.people import People
 from genomc.linkage.read.positions import locate
+from genomc.linkage.wording import listed
 from genomc.tables import Row, Table, TableSource, has_columns, name_key, parse_number
 
 _MARKER = ("marker", "marker name", "snp", "snp id", "locus", "rs#", "variant")
@@ -95,7 +96,15 @@ def _read_marker_rows(table: Table, pedigree: TableSource) -> Dataset:
             bp=parse_number(cell(cells, bp)),
         )
 
-    return replace(dataset, markers=tuple(map(placed, dataset.markers)))
+    unread = [
+        name
+        for name, cells in places.items()
+        if any(text and parse_number(text) is None for text in (cell(cells, cm), cell(cells, bp)))
+    ]
+    notes = (f"These markers' positions are not numbers, and were taken as unknown: {listed(unread)}.",)
+    return replace(
+        dataset, markers=tuple(map(placed, dataset.markers)), notes=dataset.notes + notes * bool(unread)
+    )
 
 
 def _split(table: Table, labels: Sequence[int], *, people_in_rows: bool = True) -> tuple[list[Row], _Grid]:

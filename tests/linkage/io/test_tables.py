@@ -1,5 +1,7 @@
 """Spreadsheets and R/qtl crosses."""
 
+import re
+
 import pandas as pd
 import pytest
 
@@ -153,3 +155,18 @@ def test_a_framework_with_positions(tmp_path, name, text):
 
 def test_a_framework_of_names_keeps_its_order(tmp_path):
     assert read_framework(write(tmp_path, "f.txt", "b\n\na\nc\n")) == (("b", "a", "c"), None)
+
+
+def test_a_crosss_sex_and_direction_may_have_decimal_points(tmp_path):
+    pointed = re.sub(r"(?m)^(\s*[\d.]+),(\d),(\d),", r"\1,\2.0,\3.0,", F2)
+    assert pointed != F2
+    plain, dataset = (read_dataset(write(tmp_path, "f2.csv", text)) for text in (F2, pointed))
+    assert (content(dataset), dataset.notes) == (content(plain), plain.notes)
+
+
+def test_a_position_that_is_no_number_is_reported(tmp_path):
+    people = write(tmp_path, "people.txt", "a 0 0\nb 0 0\nc a b\n")
+    table = write(tmp_path, "a.csv", "marker,chr,pos,a,b,c\nm1,1,#REF!,0,1,1\nm2,1,20,2,1,1\n")
+    dataset = read_dataset(table, pedigree=people)
+    assert [marker.bp for marker in dataset.markers] == [None, 20]
+    assert "taken as unknown: 'm1'" in dataset.notes[-1]
