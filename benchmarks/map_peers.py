@@ -141,11 +141,11 @@ def map_with_lepmap(classes: Path, threads: int, dataset: Dataset, folder: Path)
     return Map(place, (float(rows[-1][1]) + float(rows[-1][2])) / 2)
 
 
-def replicates(case: str) -> Iterator[tuple[Dataset, dict[str, int]]]:
+def replicates(case: str, first_seed: int) -> Iterator[tuple[Dataset, dict[str, int]]]:
     """Shuffled data sets, each with its markers' true places."""
     if not Path(case).is_file():
         design, count = case.split(":")
-        for seed in range(1, int(count) + 1):
+        for seed in range(first_seed, first_seed + int(count)):
             simulation = simulate_map(design, seed=seed)
             yield simulation.dataset, {name: rank for rank, name in enumerate(simulation.true_order)}
         return
@@ -174,6 +174,7 @@ def main() -> None:
     parser.add_argument("--crimap", type=Path, help="the CRI-MAP 2.4 program")
     parser.add_argument("--lepmap", type=Path, help="the folder of Lep-MAP3's classes")
     parser.add_argument("--threads", type=int, default=os.cpu_count(), help="for Lep-MAP3")
+    parser.add_argument("--first-seed", type=int, default=1)
     parser.add_argument("--peers-only", action="store_true")
     options = parser.parse_args()
     mappers: dict[str, Callable[[Dataset, Path], Map]] = (
@@ -186,7 +187,7 @@ def main() -> None:
 
     print("| Case | Program | Placed | Tau | Exactly right | cM | CPU s | Wall s |\n" + "|---" * 8 + "|")
     for case in options.cases:
-        data = list(replicates(case))
+        data = list(replicates(case, options.first_seed))
         for name, mapper in mappers.items():
             if name != "Lep-MAP3" or max(len(marker.alleles) for marker in data[0][0].markers) <= 4:
                 placed, tau, right, *rest = np.mean([score(mapper, *replicate) for replicate in data], axis=0)

@@ -73,7 +73,7 @@ def test_each_pedigree(name):
         {"fixed_frequencies": False, "error_rate": 0.1},
         {"fixed_frequencies": False, "frequency_weight": 6.0},
         {"interference": 4},
-        {"interference": 2, "sex_specific": True, "theta_prior": "adaptive"},
+        {"interference": 2, "sex_specific": True, "theta_prior": "adaptive", "precision": 0.002},
         {"physical_prior": 5.0},
         {"framework": ("M2", "M1", "M3")},
         {"framework": ("M1", "M3"), "framework_cm": {"M1": 0, "M3": 30}, "framework_sd": 0.3},
