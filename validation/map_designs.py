@@ -31,16 +31,17 @@ def order_figures(
 ) -> tuple[float, bool, bool]:
     """The true order's probability, whether it is on top, and whether the credible set holds it.
 
-    The order that straddles the set's edge is let in at random, so that the set holds exactly 95%.
+    Where markers are tied, there are more probable orders than draws. So the truth is ranked as one more
+    draw, which it is if the posterior is right. Ties are broken at random, so the set holds exactly 95%.
     """
     truth = np.array([group.order.index(name) for name in simulation.true_order if name in group.order])
     draws = np.vstack([truth, group.draws["order"].reshape(-1, truth.size)])
     draws = np.where(draws[:, :1] < draws[:, -1:], draws, draws[:, ::-1])
     _, label, counts = np.unique(draws, axis=0, return_inverse=True, return_counts=True)
+    own = counts[label[0]]
+    before = counts[counts > own].sum() + rng.random() * counts[counts == own].sum()
     counts[label[0]] -= 1
-    share, own = counts / counts.sum(), counts[label[0]] / counts.sum()
-    before = share[share > own].sum() + rng.random() * share[share == own].sum()
-    return own, own == share.max(), before < LEVEL
+    return (own - 1) / counts.sum(), own - 1 == counts.max(), before < LEVEL * len(draws)
 
 
 def covered_distances(group: LinkageGroup, simulation: Simulation) -> list[bool]:
