@@ -73,6 +73,13 @@ def paired(folder, first, second):
 
 
 def compare(folder):
+    paths = [folder / name / "lrs.csv" for name in ("globalfiler", "four")]
+    if all(path.exists() for path in paths):
+        lrs = pd.concat(map(pd.read_csv, paths), ignore_index=True).query("run == 'main'")
+        print("\n# GlobalFiler, two to four people together")
+        by_template = metrics.donors_by(lrs, "pg", metrics.TEMPLATE_BANDS)
+        for table in (by_template, metrics.non_donor_rates(lrs), metrics.calibration(lrs)):
+            print(table.to_string(index=False, float_format="{:.4g}".format))
     for paper, default in PAPERS.items():
         if (both := paired(folder, default, paper)) is not None:
             print(f"\n# Cllr of {default}, beside the paper's profile and method")
