@@ -67,6 +67,18 @@ def jobs(rows, kind, count, rng):
     ]
 
 
+def sample_parser(description):
+    """The arguments of a script that picks GlobalFiler mixtures: their rows, and the kinds to pick."""
+
+    def globalfiler(data):
+        return list(provedit(Path(data), "globalfiler"))
+
+    parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("rows", type=globalfiler, metavar="DATA")
+    parser.add_argument("kinds", nargs="+")
+    return parser
+
+
 def whole_process(job, suspects, precision):
     """Wall seconds, peak MiB and the result."""
     row = job.row
@@ -99,19 +111,17 @@ def library_call(job, seed, precision):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("kinds", nargs="+")
+    parser = sample_parser(__doc__)
     parser.add_argument("--samples", type=int, default=5)
     parser.add_argument("--seeds", type=int, default=3)
     parser.add_argument("--precision", type=float, default=0.02)
     parser.add_argument("--draw", type=int, help="The seed that picks the samples. Default: a new one.")
     parser.add_argument("--everyone", action="store_true", help="Also time the test of all 50 references.")
     arguments = parser.parse_args()
-    rows, rng = list(provedit(arguments.data, "globalfiler")), random.Random(arguments.draw)
+    rng = random.Random(arguments.draw)
     for kind in arguments.kinds:
         times = []
-        for job in jobs(rows, kind, arguments.samples, rng):
+        for job in jobs(arguments.rows, kind, arguments.samples, rng):
             seconds, memory, result = whole_process(job, job.donors[:1], arguments.precision)
             times.append(seconds)
             (lr,) = result["results"]

@@ -5,28 +5,23 @@
 Each mixture's smallest donor has 30 pg or more, and the numbers from 1 to `--most` are compared.
 """
 
-import argparse
 import random
 from collections import Counter
-from pathlib import Path
 
-from benchmarks.mixture import jobs
+from benchmarks.mixture import jobs, sample_parser
 from genomc.mixture import deconvolve
-from validation.mixture_manifests import provedit
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("people", nargs="+")
+    parser = sample_parser(__doc__)
     parser.add_argument("--samples", type=int, default=40)
     parser.add_argument("--most", type=int, default=4)
     parser.add_argument(
         "--max-time", type=float, help="Seconds a mixture. The largest number is cut short first."
     )
     arguments = parser.parse_args()
-    rows = [r for r in provedit(arguments.data, "globalfiler") if min(map(float, r["pg"].split("|"))) >= 30]
-    for people in arguments.people:
+    rows = [r for r in arguments.rows if min(map(float, r["pg"].split("|"))) >= 30]
+    for people in arguments.kinds:
         found = Counter()
         for job in jobs(rows, people, arguments.samples, random.Random(1)):
             numbers = range(1, arguments.most + 1)

@@ -5,27 +5,22 @@
 The kinds of sample are those of `benchmarks.mixture`. The suspect is the smallest unknown donor.
 """
 
-import argparse
 import random
-from pathlib import Path
 
 import numpy as np
 
-from benchmarks.mixture import jobs
+from benchmarks.mixture import jobs, sample_parser
 from genomc.mixture import deconvolve
-from validation.mixture_manifests import provedit
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("kinds", nargs="+")
+    parser = sample_parser(__doc__)
     parser.add_argument("--seeds", type=int, default=10)
     parser.add_argument("--precision", type=float, default=0.02)
     arguments = parser.parse_args()
-    rows, variances = list(provedit(arguments.data, "globalfiler")), []
+    variances = []
     for kind in arguments.kinds:
-        (job,) = jobs(rows, kind, 1, random.Random(0))
+        (job,) = jobs(arguments.rows, kind, 1, random.Random(0))
         case, estimates, converged = job.case(), [], 0
         for seed in range(1, arguments.seeds + 1):
             run = deconvolve(case, contributors=job.contributors, known=job.known, seed=seed)

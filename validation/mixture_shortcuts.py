@@ -8,23 +8,20 @@
   every genotype set. That is slow, so it takes the sample with the fewest sets that the profile can explain.
 """
 
-import argparse
 import math
 import random
-from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
 import torch
 
-from benchmarks.mixture import jobs
+from benchmarks.mixture import jobs, sample_parser
 from genomc.errors import InputError
 from genomc.mcmc.devices import repeatable
 from genomc.mixture import deconvolve
 from genomc.mixture.genotypes import copies_of
 from genomc.mixture.model import MixtureModel
 from genomc.mixture.settings import Settings
-from validation.mixture_manifests import provedit
 
 
 def listed_sum(log_factors, query):
@@ -114,7 +111,7 @@ def count_sets(job):
 def check_working_set(job):
     case, names, results = job.case(profile="paper"), None, {}
     print(f"{job.row['sample']}, {count_sets(job):,} sets", flush=True)
-    for size in (500, 50, 10**6):
+    for size in (200, 50, 10**6):
         with (
             patch("genomc.mixture.listed.WORKING_SETS", size),
             patch("genomc.mixture.trial.EXEMPT", -math.inf),
@@ -122,19 +119,15 @@ def check_working_set(job):
             run = deconvolve(case, contributors=job.contributors, seed=size)
             names = names or suspects(run, job)
             results[size] = run.likelihood_ratio(names, precision=0.05)
-    for size in (500, 50):
+    for size in (200, 50):
         compare(f"working set of {size}", results[size], results[10**6])
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("data", type=Path)
-    parser.add_argument("people", nargs="+")
-    arguments = parser.parse_args()
-    rows = list(provedit(arguments.data, "globalfiler"))
+    arguments = sample_parser(__doc__).parse_args()
     # Plain reweighting reaches a non-donor's LR only where there is little DNA.
-    faint = [row for row in rows if sum(map(float, row["pg"].split("|"))) <= 80]
-    for people in arguments.people:
+    faint = [row for row in arguments.rows if sum(map(float, row["pg"].split("|"))) <= 80]
+    for people in arguments.kinds:
         candidates = jobs(faint, people, 8, random.Random(1))
         check_default(candidates[0])
         check_working_set(min(candidates, key=count_sets))
