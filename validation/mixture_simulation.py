@@ -56,7 +56,7 @@ def exact_case(rng):
     }
     while True:
         templates = TEMPLATE_MEDIAN * np.exp(TEMPLATE_SPREAD * rng.normal(size=2))
-        shares = np.sort(rng.dirichlet([1, 1]))[::-1]
+        shares = np.sort(rng.dirichlet([profile.concentration] * 2))[::-1]
         normal = SAME_DNA**0.5 * rng.normal(size=2) + (1 - SAME_DNA) ** 0.5 * rng.normal(size=(2, 2))
         fading = profile.degradation.median * np.exp(profile.degradation.spread * normal)
         variances = {name: rng.gamma(prior.shape, prior.scale) for name, prior in priors.items()}

@@ -37,6 +37,13 @@ class ExpectedParents(Model):
         return allelic + stutters.sum(0) + BASELINE, (own + (stutters * spread).sum(0)).square() + BASELINE
 
 
+class SteadyDropIn(Model):
+    """One drop-in rate, however tall the peaks."""
+
+    def _drop_in(self):
+        return *super()._drop_in()[:-1], 0.0
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
@@ -57,7 +64,7 @@ def main():
     laws = [PeakLaw(power, LAW.degrees) for power in (0.0, 0.25, 0.5, 0.75, 1.0)]
     laws += [PeakLaw(LAW.power, degrees) for degrees in (4, 6, 8, 12, None)] + [PeakLaw()]
     models = [(Model, law) for law in dict.fromkeys([LAW, *laws])]
-    models += [(ExpectedParents, LAW), (ExpectedParents, PeakLaw())]
+    models += [(SteadyDropIn, LAW), (ExpectedParents, LAW), (ExpectedParents, PeakLaw())]
     print("| Parent | Power | Degrees | Score a run | Less the default's |\n|---|---|---|---|---|")
     default = None
     for kind, law in models:
@@ -66,7 +73,7 @@ def main():
         scores = torch.cat([score(model, rows, generator).sum(1) for rows in halves[1]])
         default = scores if default is None else default
         gain, error = (scores - default).mean(), (scores - default).std() / len(scores) ** 0.5
-        parent = "observed" if kind is Model else "expected"
+        parent = {Model: "observed", SteadyDropIn: "observed, no `spawn`", ExpectedParents: "expected"}[kind]
         cells = [
             parent,
             law.power,

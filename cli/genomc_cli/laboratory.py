@@ -48,13 +48,14 @@ def calibrate_command(
         report = calibration.save(out, overwrite=overwrite)
 
     def summary() -> None:
-        profile = calibration.profile
+        profile, drop_in = calibration.profile, calibration.profile.drop_in
         thresholds = ", ".join(f"{dye}={height:g}" for dye, height in profile.thresholds.items())
         runs = sum(unused.locus is None for unused in calibration.unused)
         lines = [
             f"{profile.kit}. {profile.about} Seed {calibration.seed}.",
             f"Left out: {runs} runs and {len(calibration.unused) - runs} single loci, listed in the report.",
-            f"Thresholds: {thresholds} RFU. Drop-in: {profile.drop_in.rate:g} a locus.",
+            f"Thresholds: {thresholds} RFU.",
+            f"Drop-in: {drop_in.rate:g} a locus, and {drop_in.spawn:g} more for a peak of 1,000 RFU.",
             f"Stutter: {', '.join(stutter.name for stutter in profile.stutters)}.",
             *(f"Warning: {warning}" for warning in calibration.warnings),
             f"Wrote {out} and {report}. Use it with --profile {out}.",

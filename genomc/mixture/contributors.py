@@ -78,7 +78,7 @@ def _tall_peaks(case: Case, locus: Locus, known: Sequence[Reference]) -> dict[Al
             stutter = sum(source.ratio * peaks[source.parent] for source in sources.get(allele, ()))
             rarity = _rarity(lane, peaks[allele] - STUTTER_ALLOWANCE * stutter)
             if rarity > -math.log(TALL):
-                rate = max(lane.replicate.profile.drop_in.rate, 1e-300)
+                rate = min(max(lane.drop_in_rate, 1e-300), 1)
                 surprise[allele] = max(surprise.get(allele, 0), rarity - math.log(rate))
     if surprise and any(len(person.genotypes.get(locus.name, ())) > 2 for person in case.references.values()):
         del surprise[min(surprise, key=surprise.__getitem__)]  # someone in this case has a third allele here

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from genomc.mixture.alleles import Allele
 from genomc.mixture.case import Case, Population, Reference, Replicate, TypedLocus
-from genomc.mixture.profile import ARTEFACT_POSITIONS, Stutter
+from genomc.mixture.profile import ARTEFACT_POSITIONS, Stutter, spawning_signal
 
 Floats = NDArray[np.floating[Any]]
 # Indices of a locus's candidates. Q follows the last, and Q + 1 is a second unseen allele unlike the first.
@@ -64,15 +64,22 @@ class Lane:
     def saturated(self, height: float) -> bool:
         return height >= (self.replicate.profile.saturation or np.inf)
 
+    @cached_property
+    def drop_in_rate(self) -> float:
+        """The drop-ins expected here, with the artefacts that these peaks spawn."""
+        drop_in = self.replicate.profile.drop_in
+        return drop_in.rate + drop_in.spawn * spawning_signal(self.typed.peaks.values())
+
     def log_drop_in(self, height: float, frequency: float) -> float:
         """The log density of a drop-in of this height on an allele of this frequency."""
         drop_in, threshold = self.replicate.profile.drop_in, self.typed.threshold
-        if drop_in.rate == 0 or height > (drop_in.cap or np.inf) * threshold:
+        if self.drop_in_rate == 0 or height > (drop_in.cap or np.inf) * threshold:
             return -np.inf
-        where = (1 - drop_in.artefacts) * frequency + drop_in.artefacts / ARTEFACT_POSITIONS
+        allelic = drop_in.rate * (1 - drop_in.artefacts)
+        here = allelic * frequency + (self.drop_in_rate - allelic) / ARTEFACT_POSITIONS
         excess = drop_in.decay * (height - threshold)
         fall = excess if drop_in.tail is None else (drop_in.tail + 1) * np.log1p(excess / drop_in.tail)
-        return float(np.log(drop_in.rate * where * drop_in.decay) - fall)
+        return float(np.log(here * drop_in.decay) - fall)
 
 
 @dataclass(frozen=True)

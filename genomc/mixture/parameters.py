@@ -144,7 +144,9 @@ class Prior:
         self._means, self._noise = tensor(means)[:, None], tensor(noise)[:, None]
         self._of_kit, self._of_kit_back = backend.both_ways(np.array(of_kit))
         # The log prior is a weighted sum of terms. Numbers are held as tensors, which torch takes faster.
-        linear = ORDER_SHARPNESS * size[first_free:].sum(0) + each[parameters.proportion].sum(0)
+        concentration = first.profile.concentration
+        linear = ORDER_SHARPNESS * size[first_free:].sum(0)
+        linear[parameters.proportion] += concentration
         linear[parameters.variance] = [g.shape for g in priors]
         self._linear, self._rate = tensor(linear)[:, None], tensor([[1 / g.scale] for g in priors])
         normals = parameters.replicates + len(own) + len(means)
@@ -156,7 +158,8 @@ class Prior:
         self._constant = tensor(
             -normals / 2 * math.log(2 * math.pi)
             - parameters.replicates * math.log(TEMPLATE_SPREAD)
-            + math.lgamma(count)
+            + math.lgamma(count * concentration)
+            - count * math.lgamma(concentration)
             + math.log(count) / 2
             + math.lgamma(free + 1)
             - np.linalg.slogdet(covariance)[1] / 2

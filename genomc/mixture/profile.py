@@ -1,6 +1,7 @@
 """The laboratory profile: all that a laboratory measures about one kit on its instrument, as data."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Annotated, Literal, NamedTuple
 
@@ -101,9 +102,9 @@ class Filter:
 class DropIn:
     """Peaks that belong to no contributor.
 
-    One falls on allele a with probability rate × ((1 − artefacts) p_a + artefacts / ARTEFACT_POSITIONS). Its
-    height over the threshold is exponential with rate `decay`, or Lomax with shape `tail` and the same
-    density at the threshold.
+    One falls on allele a with probability rate × ((1 − artefacts) p_a + artefacts / ARTEFACT_POSITIONS), and
+    tall peaks spawn further artefacts in their locus. Its height over the threshold is exponential with rate
+    `decay`, or Lomax with shape `tail` and the same density at the threshold.
     """
 
     rate: Annotated[float, Range(0, 0.99)]
@@ -113,6 +114,12 @@ class DropIn:
     # With expected parents: at most so many in a locus of one replicate.
     per_locus: Annotated[int, Range(0, 100)] | None = None
     cap: Annotated[float, Range(1, 1e6)] | None = None  # none is taller than this × threshold
+    spawn: Share = 0.0  # the artefacts that a peak of 1,000 RFU adds to its locus
+
+
+def spawning_signal(heights: Iterable[float]) -> float:
+    """How many peaks of 1,000 RFU would spawn as many artefacts as these do."""
+    return sum(math.pow(height / 1000, SPAWN_POWER) for height in heights)
 
 
 @dataclass(frozen=True)
@@ -152,6 +159,7 @@ class Profile:
     drop_in: DropIn
     efficiency: LocusEfficiency
     degradation: Degradation = Degradation()
+    concentration: Annotated[float, Range(0.5, 10)] = 1.0  # of the Dirichlet prior on proportions
     saturation: Height | None = None  # RFU; a peak this tall says only that it is at least so tall
     shoulder: Share = 0.0  # one base from a peak, another may be missed up to this × its height
     filter_floor: Share = 0.03  # in a filtered file, so were peaks under this × the locus's tallest
@@ -161,6 +169,7 @@ class Profile:
 
 
 ARTEFACT_POSITIONS = 30
+SPAWN_POWER = 1.5  # single-source runs of three kits gave 1.2 to 1.6
 BASELINE = 1.0  # RFU: with observed parents, what every expected height and its variance start from
 # In known mixtures, an allele one base from a taller one was often missed up to this share of its height.
 SHOULDER = 0.3
@@ -168,3 +177,5 @@ SHOULDER = 0.3
 BACK_FILTER_MARGIN = 0.055
 # Donors of one stain share much of its history. Single-source runs cannot measure this: it is a choice.
 DEGRADATION_CORRELATION = 0.7
+# A contributor is counted because something of them shows, so a share near nothing is unlikely beforehand.
+CONCENTRATION = 2.0

@@ -10,6 +10,7 @@ from genomc.mixture.alleles import Allele
 from genomc.mixture.kits import Kit
 from genomc.mixture.profile import (
     BACK_FILTER_MARGIN,
+    CONCENTRATION,
     DEGRADATION_CORRELATION,
     SHOULDER,
     AlleleVariance,
@@ -97,9 +98,10 @@ def _generic(kit: Kit) -> Profile:
             Stutter("half back", 0, -2, dict.fromkeys(halves, StutterRatio(0.02)), "forward", 0.4),
         ),
         stutter_variances={"back": Gamma(2.0, 4.0), "forward": Gamma(2.0, 4.0)},
-        drop_in=DropIn(0.02, 0.04, tail=2.0, artefacts=0.5),
+        drop_in=DropIn(0.015, 0.04, tail=2.0, artefacts=0.5, spawn=0.005),
         efficiency=LocusEfficiency(Gamma(2.0, 0.03)),
         degradation=Degradation(2.5, 1.25, DEGRADATION_CORRELATION),
+        concentration=CONCENTRATION,
         shoulder=SHOULDER,
         about=(
             f"No profile has been calibrated for {kit.name}, so a generic one is used. "

@@ -8,7 +8,8 @@ from numpy.random import Generator
 
 from genomc.mixture.alleles import Allele
 from genomc.mixture.loci import Lane
-from genomc.mixture.profile import BASELINE, PeakLaw
+from genomc.mixture.peaks import MAX_PEAKS
+from genomc.mixture.profile import BASELINE, PeakLaw, spawning_signal
 
 _SMALLEST = 4.0  # RFU: what an instrument reports with no threshold set
 _ROUNDS = 6
@@ -26,7 +27,7 @@ def draw_peaks(
     degrees = profile.law.degrees
     noise: dict[Allele, float] = defaultdict(lambda: rng.standard_t(degrees) if degrees else rng.normal())
     allelic = {allele: product * lane.allelic_share(allele) for allele, product in products.items()}
-    drop_ins = _drop_ins(lane, frequencies, rng)
+    drop_ins = _drop_ins(lane, spawning_signal(allelic.values()), frequencies, rng)
     if profile.stutter_parent == "expected":
         moments = _expected_parents(lane, allelic, variances)
         heights = drop_ins | {a: _height(profile.law, *moments[a], noise[a]) for a in sorted(moments)}
@@ -94,13 +95,16 @@ def _expected_parents(
     return moments
 
 
-def _drop_ins(lane: Lane, frequencies: Mapping[Allele, float], rng: Generator) -> dict[Allele, float]:
+def _drop_ins(
+    lane: Lane, signal: float, frequencies: Mapping[Allele, float], rng: Generator
+) -> dict[Allele, float]:
     """Artefacts fall on any base within the population's range, and other drop-ins by frequency."""
     law, typed = lane.replicate.profile.drop_in, lane.typed
-    alleles, count = sorted(frequencies), rng.poisson(law.rate)
+    spawned = min(law.spawn * signal, MAX_PEAKS)
+    alleles, count = sorted(frequencies), rng.poisson(law.rate + spawned)
     peaks = {}
     for _ in range(count if law.per_locus is None else min(count, law.per_locus)):
-        if rng.random() < law.artefacts:
+        if rng.random() * (law.rate + spawned) < law.rate * law.artefacts + spawned:
             span = alleles[-1].length(typed.repeat_length) - alleles[0].length(typed.repeat_length)
             allele = alleles[0].shifted(0, int(rng.integers(span + 1)), typed.repeat_length)
         else:

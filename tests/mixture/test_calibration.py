@@ -30,7 +30,7 @@ TRUTH = replace(
     load_profile(None, KIT),
     thresholds=dict.fromkeys("BGYR", 30.0),
     allele_variance=AlleleVariance(Gamma(5.0, 4.0), floor=0.03, low_template=100.0),
-    drop_in=DropIn(0.06, 0.03, tail=5.0, artefacts=0.3),
+    drop_in=DropIn(0.06, 0.03, tail=5.0, artefacts=0.3, spawn=0.015),
     saturation=None,
 )
 PEOPLE = simulate_mixture(Design(non_donors=15), kit=KIT, seed=0).non_donors
@@ -64,7 +64,9 @@ def test_the_fit_finds_the_profile_that_made_the_runs(calibration, mixtures):
     assert [run.donor for run in calibration.runs] == [mixture.donors[0].name for mixture in mixtures]
     variance = np.mean([mixture.truth.variances["allele"] for mixture in mixtures])
     assert fitted.allele_variance.prior.mean == pytest.approx(variance, rel=0.15)
-    assert fitted.drop_in.rate == pytest.approx(0.06, rel=0.35)  # three errors of about 90 drop-ins
+    # Three errors of about 90 drop-ins of each kind, which share the credit in runs of middling height.
+    assert fitted.drop_in.rate == pytest.approx(0.06, rel=0.45)
+    assert fitted.drop_in.spawn == pytest.approx(0.015, rel=0.45)
     # Only the two alleles of a locus tell degradation from efficiency, with an error of 0.5 over these runs.
     assert fitted.degradation.median == pytest.approx(3, abs=1.5)
     sizes = {name: [] for name in TRUTH.efficiency.means}
@@ -125,7 +127,9 @@ def test_the_fitted_likelihood_equals_a_plain_one_written_from_the_saved_profile
                     s = stutter.ratios[name].at(parent) * locus.peaks.get(parent, 0)
                     place = moments.setdefault(parent.shifted(stutter.repeats, 0, 4), np.ones(2))
                     place += s, float(variances[k, number]) * s + (floors[k] * s) ** 2
-            total = -drop_in.rate + (model.layout.spans[name] - len(moments)) * law.logcdf(2 * (30**0.5 - 1))
+            spawned = sum(drop_in.spawn * (height / 1000) ** 1.5 for height in locus.peaks.values())
+            total = (model.layout.spans[name] - len(moments)) * law.logcdf(2 * (30**0.5 - 1))
+            total -= drop_in.rate + spawned
             for allele, (mean, variance) in moments.items():
                 beside = max(locus.peaks.get(allele.shifted(0, n, 4), 0) for n in (-1, 1))
                 height = locus.peaks.get(allele, max(30, profile.shoulder * beside))
@@ -134,7 +138,7 @@ def test_the_fitted_likelihood_equals_a_plain_one_written_from_the_saved_profile
                     total += law.logcdf(z)
                     continue
                 p = frequency[number * len(run.loci) + column, height]
-                place = drop_in.rate * ((1 - drop_in.artefacts) * p + drop_in.artefacts / 30)
+                place = drop_in.rate * ((1 - drop_in.artefacts) * p + drop_in.artefacts / 30) + spawned / 30
                 extra = place * excess.pdf(height - 30)
                 total += place * excess.cdf(height - 30)
                 total += np.log(

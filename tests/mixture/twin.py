@@ -58,8 +58,9 @@ OBSERVED = replace(
         replace(_stutter("two bases", 0, 0.02, 1), bases=-2),
     ),
     stutter_variances={"all": Gamma(4, 2), "forward": Gamma(4, 1)},
-    drop_in=DropIn(0.02, 0.04, tail=3, artefacts=0.3),
+    drop_in=DropIn(0.02, 0.04, tail=3, artefacts=0.3, spawn=0.01),
     efficiency=LocusEfficiency(Gamma(4, 0.01), {"vWA": 0.1}),
+    concentration=2.0,
     saturation=3000,
 )
 FREQUENCIES = {
@@ -158,7 +159,9 @@ def lane_likelihood(scene, locus, lane, values, genotypes):
         rule, frequency = profile.drop_in, locus.frequencies[locus.alleles.index(allele)]
         excess = rule.decay * (height - 50)
         fall = math.exp(-excess) if rule.tail is None else (1 + excess / rule.tail) ** -(rule.tail + 1)
-        drop_in = rule.rate * ((1 - rule.artefacts) * frequency + rule.artefacts / 30) * rule.decay * fall
+        spawned = sum(rule.spawn * (peak / 1000) ** 1.5 for peak in typed.peaks.values())
+        here = rule.rate * ((1 - rule.artefacts) * frequency + rule.artefacts / 30) + spawned / 30
+        drop_in = here * rule.decay * fall
         drop_in *= height <= 50 * (rule.cap or math.inf)
         plausible = any(
             height <= kind.max_ratio * typed.peaks.get(parent, 0) for kind, _, _, parent in sources

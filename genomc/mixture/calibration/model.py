@@ -14,6 +14,7 @@ from genomc.mixture.profile import (
     ARTEFACT_POSITIONS,
     BACK_FILTER_MARGIN,
     BASELINE,
+    CONCENTRATION,
     DEGRADATION_CORRELATION,
     SHOULDER,
     AlleleVariance,
@@ -75,7 +76,7 @@ class Model(nn.Module):
         self.variance_shapes = self._free([math.log(3)] * (groups + 2), 0.7)  # the last of each is for i²
         self.efficiency = self._free([0.0] * loci, 0.4)
         self.degradation = self._free([math.log(2), 0.0], 0.7)  # ln median, ln spread
-        self.drop_in = self._free([-4.0, math.log(0.04), math.log(2), 0.0], 1.0)
+        self.drop_in = self._free([-4.5, math.log(0.04), math.log(2), 0.0, -5.0], 1.0)
 
     def _free(self, start: object, spread: float) -> nn.Parameter:
         centre = torch.tensor(start)
@@ -118,8 +119,9 @@ class Model(nn.Module):
         """(run, locus)."""
         mean, variance = self.moments(rows, state)
         n = rows.seen
-        rate, decay, tail, artefacts = self._drop_in()
-        place = rate * torch.lerp(rows.frequency[:n], torch.tensor(1 / ARTEFACT_POSITIONS), artefacts)
+        rate, decay, tail, artefacts, spawn = self._drop_in()
+        anywhere = rate * artefacts + spawn * rows.signal.flatten().index_select(0, rows.cell[:n])
+        place = rate * (1 - artefacts) * rows.frequency[:n] + anywhere / ARTEFACT_POSITIONS
         excess = ((rows.height - rows.threshold)[:n] * (decay / tail)).log1p()
         drop_in = (place * decay).log() - (tail + 1) * excess
         covered = -place * (-tail * excess).expm1()  # drop-ins that a taller peak would hide
@@ -130,7 +132,7 @@ class Model(nn.Module):
         # Without these two, drop-in and a heavy-tailed baseline would explain odd peaks at no cost.
         baseline = torch.tensor(BASELINE)
         quiet = density.censored(self.law, baseline, baseline, rows.empty_limit).value
-        return total.view_as(rows.typed) - rate * rows.typed + quiet * rows.empty
+        return total.view_as(rows.typed) - rate * rows.typed - spawn * rows.signal + quiet * rows.empty
 
     def state_prior(self, state: State) -> tuple[Tensor, Tensor]:
         """The log density of each run's own parameters, and of each of its efficiencies."""
@@ -145,9 +147,9 @@ class Model(nn.Module):
             state.efficiency.square() / spread.exp() + spread
         ) / 2
 
-    def _drop_in(self) -> tuple[Tensor, Tensor, Tensor, Tensor]:
-        rate, decay, tail, artefacts = self.drop_in
-        return rate.sigmoid(), decay.exp(), tail.exp(), artefacts.sigmoid()
+    def _drop_in(self) -> tuple[Tensor, ...]:
+        rate, decay, tail, artefacts, spawn = self.drop_in
+        return rate.sigmoid(), decay.exp(), tail.exp(), artefacts.sigmoid(), spawn.sigmoid()
 
     @torch.no_grad()
     def profile(self, name: str, kit: str, thresholds: Mapping[str, float], saturation: float) -> Profile:
@@ -158,7 +160,7 @@ class Model(nn.Module):
         )
         floors = [min(_short(floor), 1.0) for floor in self.floors.exp()]
         floors[1:] = [max(floor, _LEAST_STUTTER_FLOOR) for floor in floors[1:]]
-        rate, decay, tail, artefacts = map(_short, self._drop_in())
+        rate, decay, tail, artefacts, spawn = map(_short, self._drop_in())
         median, fading_spread = map(_short, self.degradation.exp())
         efficiencies = (round(x, 3) for x in (self.efficiency - self.efficiency.mean()).tolist())
         return Profile(
@@ -181,9 +183,10 @@ class Model(nn.Module):
                 for k, kind in enumerate(self.layout.kinds)
             ),
             stutter_variances=dict(zip(self.layout.variances, stutter, strict=True)),
-            drop_in=DropIn(rate, decay, tail, artefacts),
+            drop_in=DropIn(rate, decay, tail, artefacts, spawn=spawn),
             efficiency=LocusEfficiency(spread, dict(zip(self.layout.loci, efficiencies, strict=True))),
             degradation=Degradation(median, fading_spread, DEGRADATION_CORRELATION),
+            concentration=CONCENTRATION,
             saturation=saturation,
             shoulder=SHOULDER,
         )

@@ -13,7 +13,7 @@ from genomc.mixture.alleles import Allele
 from genomc.mixture.calibration.limits import clear_stutters
 from genomc.mixture.calibration.runs import Run
 from genomc.mixture.kits import Kit
-from genomc.mixture.profile import SHOULDER
+from genomc.mixture.profile import SHOULDER, spawning_signal
 from genomc.mixture.spelling import is_autosomal
 
 
@@ -60,6 +60,7 @@ class Positions(NamedTuple):
     typed: Tensor  # (run, locus)
     empty: Tensor  # (run, locus): the positions that have no row, where the baseline made no peak
     empty_limit: Tensor  # (run, locus)
+    signal: Tensor  # (run, locus): what spawns artefacts
 
 
 def choose_layout(runs: Sequence[Run], kit: Kit) -> Layout:
@@ -87,7 +88,7 @@ def tabulate(
 ) -> Positions:
     rows, keys = [], []
     shifts = {name: [kind if name in kind.loci else None for kind in layout.kinds] for name in layout.loci}
-    cells = np.zeros((3, len(runs), len(layout.loci)), dtype=np.float32)
+    cells = np.zeros((4, len(runs), len(layout.loci)), dtype=np.float32)
     for number, run in enumerate(runs):
         sizes = [locus.size(allele) for locus in run.loci.values() for allele in locus.peaks] or [0.0]
         middle = (min(sizes) + max(sizes)) / 2
@@ -101,7 +102,8 @@ def tabulate(
                 for source in sources if kind else ():
                     assert kind
                     parents[source.shifted(kind.repeats, kind.bases, locus.repeat_length)][index] = source
-            cells[:, number, column] = 1, max(layout.spans[name] - len(parents), 0), locus.threshold
+            blank = max(layout.spans[name] - len(parents), 0)
+            cells[:, number, column] = 1, blank, locus.threshold, spawning_signal(locus.peaks.values())
             for allele, own in parents.items():
                 keys.append((cell, allele, own))
                 beside = max(locus.peaks.get(allele.shifted(0, n, locus.repeat_length), 0.0) for n in (-1, 1))
@@ -121,12 +123,12 @@ def tabulate(
     ]
     number_, cell_, allele_, copies_, size, height, threshold, frequency, hidden = table[order].T.contiguous()
     seen = int((~censored).sum())
-    typed, empty, empty_limit = torch.from_numpy(cells)
+    typed, empty, empty_limit, signal = torch.from_numpy(cells)
     tall = height[seen:] > 0
     return Positions(
         seen, number_.long(), cell_.long(), allele_.long(), copies_, size, height, threshold,
         torch.where(tall, saturation, hidden[seen:]), torch.where(tall, -1.0, 1.0),
-        frequency, torch.tensor(parent), typed, empty, empty_limit.clamp(min=1),
+        frequency, torch.tensor(parent), typed, empty, empty_limit.clamp(min=1), signal,
     )  # fmt: skip
 
 
