@@ -64,11 +64,11 @@ def run(name, rows, arguments):
 
 
 def paired(folder, first, second):
-    """The LRs of two studies on the mixtures that both finished, or None if either has not run."""
+    """The LRs of two studies on the mixtures on which both converged, or None if either has not run."""
     paths = [folder / name / "lrs.csv" for name in (first, second)]
     if not all(path.exists() for path in paths):
         return None
-    one, other = (pd.read_csv(path).query("run == 'main'") for path in paths)
+    one, other = (pd.read_csv(path).query("run == 'main' and converged") for path in paths)
     return one.merge(other[["case", "suspect", "log10_lr"]], on=["case", "suspect"], suffixes=("", "_other"))
 
 

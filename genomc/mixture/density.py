@@ -13,6 +13,7 @@ from genomc.mixture.profile import PeakLaw
 # 1 / (1 + exp(−1.7 z)) is within 0.01 of the normal distribution function.
 _LOGISTIC_SCALE = 1.7
 _CERTAIN = 100.0  # a residual beyond which the distribution function is 1
+_FAR_TAIL = -12.0
 
 
 class Terms(NamedTuple):
@@ -61,7 +62,7 @@ class _Law:
 
     def log_cdf(self, z: Tensor) -> Tensor:
         if self._degrees is None:
-            return torch.special.log_ndtr(z)
+            return _log_normal_cdf(z) if z.dtype == torch.float32 else torch.special.log_ndtr(z)
         # For even degrees 2k this is the chance that the kth head comes before the kth tail. Its terms are
         # all positive, so unlike ½ + ½(…) it keeps its digits far into the lower tail.
         z = z.clamp(max=_CERTAIN)
@@ -74,6 +75,13 @@ class _Law:
 
 
 _law = cache(_Law)
+
+
+def _log_normal_cdf(z: Tensor) -> Tensor:
+    """To single precision, and much faster than `log_ndtr`. Mills' ratio serves where erfc underflows."""
+    near, far = z.clamp(min=_FAR_TAIL), z.clamp(max=_FAR_TAIL).square_()
+    beyond = (far + 2).div_(_FAR_TAIL**2 + 2).log_().add_(far).sub_(_FAR_TAIL**2)
+    return near.mul_(-(0.5**0.5)).erfc_().mul_(0.5).log_().sub_(beyond, alpha=0.5)
 
 
 def seen(
@@ -92,7 +100,7 @@ def seen(
         value = torch.logaddexp(own, lower.log() + drop_in)
 
     def pull_back(weights: Tensor) -> tuple[Tensor, Tensor]:
-        share = (own - value).exp_().mul_(weights)
+        share = weights if drop_in is None else (own - value).exp_().mul_(weights)
         by_z = weights - share
         if drop_in is not None:
             by_z = by_z.addcmul(by_z, lower, value=-1).mul_(ready.logistic_scale)

@@ -35,9 +35,15 @@ class Site(NamedTuple):
 
 
 class Allelic(NamedTuple):
-    unit: Tensor  # (contributor, site × chain): the height of one copy
     height: Tensor  # (pattern, site × chain)
     variance_constant: Tensor  # c², (1, site × chain)
+    pull_back: Callable[[Tensor, Tensor], Tensor]  # from gradients by the height and by ln c²
+
+
+class Moments(NamedTuple):
+    mean: Tensor
+    variance: Tensor
+    pull_back: Callable[[Tensor, Tensor], Tensor]  # from gradients by those two, which it overwrites
 
 
 class Heights:
@@ -88,19 +94,30 @@ class Heights:
             self._by_width[chains] = list(wide.split([1] * 7 + [self._count]))
         return self._by_width[chains]
 
-    def allelic(self, theta: Tensor) -> Allelic:
-        grown = torch.addmm(self._offsets, self._design, theta).exp().view(self._count + 1, -1)
-        unit, constant = grown.split_with_sizes([self._count, 1])
-        if not self._any_given:
-            return Allelic(unit, self._patterns @ unit, constant)
-        given = (unit * self._wide(theta.shape[1])[7]).sum(0, keepdim=True)
-        return Allelic(unit, given.addmm(self._patterns, unit) if self._unknowns else given, constant)
+    def _over_patterns(self, values: Tensor) -> Tensor:
+        return values.sum(0, keepdim=True) if self._unknowns else values
 
-    def moments(self, theta: Tensor) -> tuple[Tensor, Tensor, Callable[[Tensor, Tensor], Tensor]]:
+    def allelic(self, theta: Tensor) -> Allelic:
+        chains = theta.shape[1]
+        grown = torch.addmm(self._offsets, self._design, theta).exp().view(self._count + 1, -1)
+        (unit, constant), copies = grown.split_with_sizes([self._count, 1]), self._wide(chains)[7]
+
+        def pull_back(by_height: Tensor, by_constant: Tensor) -> Tensor:
+            by_unit = copies * self._over_patterns(by_height)
+            if self._unknowns:
+                by_unit.addmm_(self._patterns_back, by_height)
+            return self._design_back @ torch.cat([by_unit.mul_(unit), by_constant]).view(-1, chains)
+
+        if not self._any_given:
+            return Allelic(self._patterns @ unit, constant, pull_back)
+        given = (unit * copies).sum(0, keepdim=True)
+        return Allelic(given.addmm(self._patterns, unit) if self._unknowns else given, constant, pull_back)
+
+    def moments(self, theta: Tensor) -> Moments:
         """Each height's mean and variance (pattern, site × chain), and the way back for their gradients."""
         chains = theta.shape[1]
-        stutter, steady, low_template, floor, *_, copies = self._wide(chains)
-        unit, height, constant = self.allelic(theta)
+        stutter, steady, low_template, floor, *_ = self._wide(chains)
+        height, constant, allelic_back = self.allelic(theta)
         stutter_constants = theta[self._variances].exp()
         above = height + self._one
         lift = low_template / above
@@ -109,24 +126,17 @@ class Heights:
         per_height = counting.addcmul(floor, height)
         rest = (self._stutter @ stutter_constants).view(1, -1).add_(steady)
 
-        def over_patterns(values: Tensor) -> Tensor:
-            return values.sum(0, keepdim=True) if self._unknowns else values
-
         def pull_back(by_mean: Tensor, by_variance: Tensor) -> Tensor:
             by_constant = (by_variance * counting).mul_(height)
             log_chi_slope = self._one.addcdiv(lift, above, value=-1).div_(chi)
             by_height = by_mean.addcmul_(by_variance, per_height, value=2)
             by_height.addcmul_(by_constant, log_chi_slope, value=-1)
-            by_unit = copies * over_patterns(by_height)
-            if self._unknowns:
-                by_unit.addmm_(self._patterns_back, by_height)
-            by_grown = torch.cat([by_unit.mul_(unit), over_patterns(by_constant)])
-            gradient = self._design_back @ by_grown.view(-1, chains)
-            by_constants = self._stutter_back @ over_patterns(by_variance).view(-1, chains)
+            gradient = allelic_back(by_height, self._over_patterns(by_constant))
+            by_constants = self._stutter_back @ self._over_patterns(by_variance).view(-1, chains)
             gradient[self._variances].addcmul_(by_constants, stutter_constants)
             return gradient
 
-        return height + stutter, rest.addcmul(per_height, height), pull_back
+        return Moments(height + stutter, rest.addcmul(per_height, height), pull_back)
 
     def __call__(self, theta: Tensor) -> tuple[Tensor, PullBack]:
         """Log-likelihoods (pattern, site, chain), and the map from their weights to a gradient by θ."""

@@ -14,6 +14,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from genomc.mcmc.devices import Backend
 from genomc.mixture.genotypes import pattern_index, patterns
 
 _MANY_COLUMNS = 1200
@@ -64,6 +65,12 @@ class _Round(NamedTuple):
     right: Tensor
 
 
+class _Descent(NamedTuple):
+    children: slice
+    parents: Tensor
+    siblings: Tensor
+
+
 class _Products(NamedTuple):
     nodes: Tensor
     roots: Tensor  # (pattern, 2, ladder, chain): each ladder's right half, and its left
@@ -78,9 +85,7 @@ class Ladders:
     """
 
     def __init__(self, ladders: Sequence[Sequence[int]], unknowns: int, device: str) -> None:
-        def tensor(values: Sequence[int]) -> Tensor:
-            return torch.as_tensor(np.array(values, dtype=np.int64), device=device)
-
+        tensor = Backend(device).indices
         self._unknowns, self._leaves = unknowns, 1 + max(map(max, ladders))
         # The column after the leaves is the polynomial 1, which pads short ladders.
         longest, one = max(map(len, ladders)), [self._leaves]
@@ -109,7 +114,7 @@ class Ladders:
             place = {node: index for index, node in enumerate(reached)}
             parents = [place[node] for node in made.values()] * 2
             children = slice(len(reached), len(reached) + len(parents))
-            self._descent.append(_Round(children, tensor(parents), tensor(right + left)))
+            self._descent.append(_Descent(children, tensor(parents), tensor(right + left)))
             reached += left + right
         place = {node: index for index, node in enumerate(reached)}
         self._reached, self._leaf_places = len(reached), tensor([place[leaf] for leaf in range(self._leaves)])

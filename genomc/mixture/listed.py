@@ -6,6 +6,7 @@ working set, and the exact sum reweights its draws.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,17 +17,17 @@ from scipy import sparse
 from torch import Tensor
 
 from genomc.mcmc.devices import Backend
-from genomc.mcmc.hmc import with_gradient
 from genomc.mixture import density
 from genomc.mixture.genotype_sets import explanations, list_sets
 from genomc.mixture.genotypes import Query
-from genomc.mixture.heights import Heights, Site
+from genomc.mixture.heights import Heights, Moments, Site
 from genomc.mixture.likelihood import Dropout, Evaluator, Gradient, Scene, peak_fit
-from genomc.mixture.loci import Floats
+from genomc.mixture.loci import Floats, Lane
+from genomc.mixture.profile import Stutter
 from genomc.mixture.results import PeakFit
 
 Sets = NDArray[np.int16]
-WORKING_SETS = 500  # at each locus
+WORKING_SETS = 200  # at each locus
 _TILE = 4_000_000  # sets × draws in one pass
 
 
@@ -40,13 +41,12 @@ class SparseMap:
             backend.indices(matrix.indptr),
             backend.floats(matrix.data),
         )
-        self._transposed: SparseMap | None = None
 
-    def transposed(self) -> "SparseMap":
-        self._transposed = self._transposed or SparseMap(self._matrix.T.tocsr(), self._backend)
-        return self._transposed
+    @cached_property
+    def back(self) -> "SparseMap":
+        return SparseMap(self._matrix.T.tocsr(), self._backend)
 
-    def times(self, rows: Tensor) -> Tensor:
+    def __call__(self, rows: Tensor) -> Tensor:
         index, offsets, weights = self._bags
         return torch.nn.functional.embedding_bag(
             index,
@@ -56,20 +56,6 @@ class SparseMap:
             per_sample_weights=weights,
             include_last_offset=True,
         )
-
-    def __call__(self, rows: Tensor) -> Tensor:
-        return _SparseProduct.apply(rows, self)
-
-
-class _SparseProduct(torch.autograd.Function):
-    @staticmethod
-    def forward(context: Any, rows: Tensor, matrix: SparseMap) -> Tensor:
-        context.matrix = matrix
-        return matrix.times(rows.detach())
-
-    @staticmethod
-    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return context.matrix.transposed().times(gradient), None
 
 
 class _Entries:
@@ -84,6 +70,18 @@ class _Entries:
     def matrix(self, shape: tuple[int, int]) -> sparse.csr_array:
         rows, columns, values = (np.concatenate(part) for part in zip(*self._parts, strict=True))
         return sparse.csr_array((values, (rows, columns)), shape=shape)
+
+
+def _spread_law(kind: Stutter) -> tuple[str, float]:
+    return f"{kind.variance} stutter", kind.floor
+
+
+def _spread_laws(lane: Lane) -> list[tuple[str, float]]:
+    """The distinct pairs of a variance and a floor in a lane, the alleles' first."""
+    return [
+        ("allele", lane.replicate.profile.allele_variance.floor),
+        *dict.fromkeys(map(_spread_law, lane.stutters)),
+    ]
 
 
 class SetTable:
@@ -118,11 +116,11 @@ class SetTable:
             constant = np.zeros(len(listed))
             sums.add(first_set + np.arange(len(listed)), listed[:, -1].astype(int) * len(scene.loci) + index)
             for number, lane in enumerate(locus.lanes):
-                stutter, limits = lane.stutter_sources(list(given)), lane.limits()
+                stutter, limits, laws = lane.stutter_sources(list(given)), lane.limits(), _spread_laws(lane)
                 for allele in dict.fromkeys([*given, *stutter]):
                     window = [(allele, 1.0, 0)] if allele in given else []
                     window += [
-                        (s.parent, s.ratio, 1 + lane.stutters.index(s.kind)) for s in stutter.get(allele, ())
+                        (s.parent, s.ratio, laws.index(_spread_law(s.kind))) for s in stutter.get(allele, ())
                     ]
                     site = scene.site(index, lane, allele, np.empty(0), limits.get(allele))
                     if allele in lane.typed.peaks:
@@ -152,20 +150,15 @@ class SetTable:
         self._heights = (
             Heights(parameters, list(sources.values()), scene.unknowns, backend) if sources else None
         )
-        kinds = 1 + max((len(site.lane.stutters) for site in sources.values()), default=0)
-        variance, floor = np.zeros((kinds, len(sources)), np.int64), np.zeros((kinds, 1, len(sources), 1))
-        low_template = np.zeros((len(sources), 1))
+        kinds = max((len(_spread_laws(site.lane)) for site in sources.values()), default=1)
+        variance, floor = np.zeros((kinds, len(sources)), np.int64), np.zeros((kinds, 1, len(sources)))
         for place, site in enumerate(sources.values()):
-            own = site.lane.replicate.profile.allele_variance
-            low_template[place] = own.low_template
-            named = [("allele", own.floor), *((f"{k.variance} stutter", k.floor) for k in site.lane.stutters)]
-            for kind, (name, least) in enumerate(named):
-                variance[kind, place], floor[kind, 0, place] = (
-                    parameters.variance_index(site.lane, name),
-                    least**2,
-                )
-        self._pick = backend.floats(np.eye(parameters.length)[variance.ravel()])
-        self._floor, self._low_template = backend.floats(floor), backend.floats(low_template)
+            for kind, (name, least) in enumerate(_spread_laws(site.lane)):
+                variance[kind, place] = parameters.variance_index(site.lane, name)
+                floor[kind, 0, place] = least**2
+        self._pick, self._pick_back = backend.both_ways(np.eye(parameters.length)[variance.ravel()])
+        low_template = [site.lane.replicate.profile.allele_variance.low_template for site in sources.values()]
+        self._by_source = backend.floats(floor), backend.floats(low_template)
 
         # Seen rows go first and censored rows after them, so that each kind is one slice.
         height, side = (
@@ -181,33 +174,63 @@ class SetTable:
         self._sums = SparseMap(summed, backend)
         self._targets, self._place = targets, np.argsort(order)
 
-    def _moments(self, heights: Heights, theta: Tensor) -> tuple[Tensor, Tensor]:
+    def _moments(self, heights: Heights, theta: Tensor) -> Moments:
         chains = theta.shape[1]
-        height = heights.allelic(theta).height.view(-1, heights.sites, chains)
-        constants = (self._pick @ theta).exp().view(-1, 1, heights.sites, chains)
-        spread = height * (constants / (self._low_template / (height + 1) + height) + self._floor).sqrt()
-        return self._means(height.view(-1, chains)), self._spreads(spread.view(-1, chains)).square()
+        allelic = heights.allelic(theta)
+        floor, low_template = (values.repeat_interleave(chains, -1) for values in self._by_source)
+        height = allelic.height
+        lift = low_template / (height + 1)
+        chi = lift + height
+        counting = (self._pick @ theta).exp().view(len(floor), 1, -1) / chi
+        relative = (counting + floor).sqrt_()
+        spread = self._spreads((height * relative).view(-1, chains))
+
+        def pull_back(by_mean: Tensor, by_variance: Tensor) -> Tensor:
+            by_half = self._spreads.back(by_variance.mul_(spread)).view_as(relative)
+            by_constant = (by_half * counting).mul_(height).div_(relative)
+            by_height = self._means.back(by_mean).view_as(height).add_((by_half * relative).sum(0), alpha=2)
+            by_height.addcmul_(by_constant.sum(0), (lift / (height + 1) - 1) / chi)
+            gradient = allelic.pull_back(by_height, torch.zeros_like(allelic.variance_constant))
+            return gradient.addmm_(self._pick_back, by_constant.sum(1).view(-1, chains))
+
+        return Moments(self._means(height.view(-1, chains)), spread.square(), pull_back)
 
     def peak_fits(self, theta: Tensor, posterior: Tensor) -> Iterator[PeakFit]:
         """Given each set's posterior probability (set, draw)."""
         if self._heights is None:
             return
-        mean, variance = self._moments(self._heights, theta)
-        weights = self._sums.transposed().times(posterior)
+        mean, variance, _ = self._moments(self._heights, theta)
+        weights = self._sums.back(posterior)
         weights = weights[len(weights) - len(mean) :]
         blocks = np.split(self._place, np.cumsum([count for _, count in self._targets]))
         for (site, _), rows in zip(self._targets, blocks, strict=False):
             if site.side <= 0:
                 yield peak_fit(site, weights[rows], mean[rows], variance[rows])
 
-    def __call__(self, theta: Tensor, q_factors: Tensor) -> Tensor:
-        rows, seen = [q_factors.flatten(0, 1)], self._seen
+    def __call__(self, theta: Tensor, q_factors: Tensor) -> density.Terms:
+        """Log-likelihoods (set, chain). The way back gives the gradients by θ and by `q_factors`."""
+        q_rows, seen = q_factors.flatten(0, 1), self._seen
+        terms: list[density.Terms] = []
         if self._heights is not None:
-            mean, variance = self._moments(self._heights, theta)
-            rows.append(density.seen(self._law, mean[:seen], variance[:seen], self._height[:seen]).value)
-            limit, side = self._height[seen:], self._side[seen:]
-            rows.append(density.censored(self._law, mean[seen:], variance[seen:], limit, side).value)
-        return self._sums(torch.cat(rows)) + self._constant
+            mean, variance, moments_back = self._moments(self._heights, theta)
+            terms = [
+                density.seen(self._law, mean[:seen], variance[:seen], self._height[:seen]),
+                density.censored(
+                    self._law, mean[seen:], variance[seen:], self._height[seen:], self._side[seen:]
+                ),
+            ]
+        rows = [q_rows, *(part.value for part in terms)]
+
+        def pull_back(weights: Tensor) -> tuple[Tensor, Tensor]:
+            by_q, *by_rows = self._sums.back(weights).split([len(part) for part in rows])
+            if not terms:
+                return torch.zeros_like(theta), by_q.view_as(q_factors)
+            by_moments = zip(
+                *(part.pull_back(by) for part, by in zip(terms, by_rows, strict=True)), strict=True
+            )
+            return moments_back(*map(torch.cat, by_moments)), by_q.view_as(q_factors)
+
+        return density.Terms(self._sums(torch.cat(rows)).add_(self._constant), pull_back)
 
 
 class ListedLikelihood:
@@ -218,7 +241,7 @@ class ListedLikelihood:
 
     def set_log_likelihoods(self, index: int, theta: Tensor) -> Tensor:
         theta = theta.to(self._backend.dtype)
-        return self._tables[index](theta, self.dropout(theta).factors)
+        return self._tables[index](theta, self.dropout(theta).factors).value
 
     def _log_priors(self, query: Query, sets: Sets) -> Floats:
         return self.scene.log_prior(query)[np.arange(sets.shape[1]), sets].sum(1)
@@ -240,17 +263,22 @@ class ListedLikelihood:
             log_weights[index, : len(kept)] = prior[kept] + np.log(np.maximum(cut / mass[kept], 1))
         table = SetTable(self.scene, chosen, self._backend)
         used = np.isfinite(log_weights[:, : max(map(len, chosen.values()))])
-        padded = self._backend.indices(np.cumsum(used) - 1)
+        padded, unpadded = map(self._backend.indices, (np.cumsum(used) - 1, np.flatnonzero(used)))
         weights = self._backend.floats(log_weights[:, : used.shape[1], None])
 
-        def log_likelihood(theta: Tensor) -> Tensor:
+        def log_likelihood(theta: Tensor, differentiate: bool) -> tuple[Tensor, Tensor]:
             theta = theta.to(self._backend.dtype)
             q = self.dropout(theta)
-            by_set = table(theta, q.factors).index_select(0, padded).view(*used.shape, -1) + weights
-            return by_set.logsumexp(1).double().sum(0) + q.rest
+            values, pull_back = table(theta, q.factors)
+            by_set = values.index_select(0, padded).view(*used.shape, -1).add_(weights)
+            by_locus = by_set.logsumexp(1, keepdim=True)
+            total = by_locus.double().sum((0, 1)) + q.rest
+            if not differentiate:
+                return total, theta
+            by_theta, by_q = pull_back(by_set.sub_(by_locus).exp_().flatten(0, 1).index_select(0, unpadded))
+            return total, (by_theta + q.pull_back(by_q)).double()
 
-        both = with_gradient(log_likelihood)
-        return lambda theta, differentiate: both(theta) if differentiate else (log_likelihood(theta), theta)
+        return log_likelihood
 
     def peak_fits(self, queries: Sequence[Query], theta: Tensor) -> list[PeakFit]:
         fits: list[PeakFit] = []
@@ -288,7 +316,7 @@ class ListedLikelihood:
                 width = max(4, _TILE // max(len(self.sets[index]), 1))
                 for start in range(0, theta.shape[1] if plan else 0, width):
                     part = slice(start, start + width)
-                    by_set = self._tables[index](theta[:, part], q.factors[:, :, part])
+                    by_set = self._tables[index](theta[:, part], q.factors[:, :, part]).value
                     for rows, allowed, priors in plan:
                         values = by_set.index_select(0, allowed)
                         largest = values.amax(0).clamp(min=-1e30)

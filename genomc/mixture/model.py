@@ -39,15 +39,13 @@ class MixtureModel:
         ]
         self.loci, self.known, self.unknowns = self.scenes[0].loci, tuple(known), self.scenes[0].unknowns
         self.backend = Backend(_device(settings.device, self.unknowns))
-        # A thread holds at least two chains, so a large case leaves some of a machine's many cores idle.
-        room = MEMORY_LIMIT // (2 * self._bytes_a_chain(self.unknowns))
-        self.threads = max(min(torch.get_num_threads(), room), 1) if self.backend.device == "cpu" else 1
+        room = self._threads_that_fit()
+        self.threads = min(torch.get_num_threads(), room) if self.backend.device == "cpu" else 1
         self.listed = case.replicates[0].profile.stutter_parent == "expected"
         self._likelihoods: dict[int, FactorisedLikelihood | ListedLikelihood] = {}
         self._known = tuple(self.code(person) for person in known)
         # The prior under which the deconvolution is sampled knows no suspect.
         self.base = Hypothesis(typed=None) if settings.method == "paper" else self.hypothesis()
-        self._check_memory()
         if len({(run.profile.stutter_parent, run.profile.law) for run in case.replicates}) > 1:
             raise InputError(
                 "--profile",
@@ -107,7 +105,9 @@ class MixtureModel:
             width = self._width(unknowns)
             return max(min(width, 64), 8), width
         # A small table costs mostly its calls, so chains come almost free. A large one is split for threads.
-        if self.listed or rows < 6000:
+        if self.listed:
+            return (16, 16) if unknowns < 3 else (8, 8)
+        if rows < 6000:
             return 16, 16
         return (16, 8) if rows < 20_000 else (8, 4) if rows < 80_000 else (8, 2)
 
@@ -121,15 +121,17 @@ class MixtureModel:
     def _bytes_a_chain(self, unknowns: int) -> int:
         return 400 * self.rows(unknowns)
 
-    def _check_memory(self) -> None:
-        needed = 4 * self._bytes_a_chain(self.unknowns)
-        if needed > MEMORY_LIMIT:
+    def _threads_that_fit(self) -> int:
+        """A thread holds two chains at least. A case with no room for two threads is refused."""
+        a_thread = 2 * self._bytes_a_chain(self.unknowns)
+        if (needed := 2 * a_thread) > MEMORY_LIMIT:
             locus = max(self.loci, key=lambda locus: locus.q)
             raise InputError(
                 "--contributors",
                 f"this case would need about {needed / 2**30:.0f} GiB, most of it for {locus.name} with its "
                 f"{locus.q} alleles. Check the threshold, or name a known contributor.",
             )
+        return MEMORY_LIMIT // a_thread
 
 
 def _device(wanted: str, unknowns: int) -> str:

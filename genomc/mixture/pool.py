@@ -105,6 +105,14 @@ class Pool:
         )
         self._log_mixture = log_sum(terms, 0)
         self._shares = np.exp(terms - self._log_mixture)
+        self._base = self.integral(self.likelihoods(self.model.base).total)
+
+    def has_run(self, hypothesis: Hypothesis) -> bool:
+        return any(member.run.hypothesis == hypothesis for member in self.members)
+
+    def over_base(self, integral: Integral) -> float:
+        """ln of an integral over that of the run that knows no suspect."""
+        return integral.value - self._base.value
 
     def _queries(self, hypothesis: Hypothesis) -> list[Query]:
         return hypothesis.queries(self.model.unknowns, len(self._names))

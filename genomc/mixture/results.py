@@ -51,8 +51,9 @@ class PopulationLR:
     @property
     def ceiling(self) -> int | None:
         """The whole log10 that the LR is under, where the estimate is too rough to quote."""
-        rough = self.upper_bound is not None and self.upper_bound > self.overall.log10_lr + 0.3
-        return math.ceil(self.upper_bound) if rough and self.upper_bound else None
+        if self.upper_bound is None or self.upper_bound <= self.overall.log10_lr + 0.3:
+            return None
+        return math.ceil(self.upper_bound)
 
     def to_dict(self) -> dict[str, Any]:
         return {

@@ -88,7 +88,7 @@ class MixtureTarget:
 
     def _target(self, gradient: Gradient) -> Target:
         def target(position: Tensor) -> tuple[Tensor, Tensor]:
-            with torch.inference_mode(not self.model.listed):
+            with torch.inference_mode():
                 theta, log_prior, pull_back = self.prior(position.T.contiguous())
                 value, by_theta = gradient(theta, True)
                 return value + log_prior, pull_back(by_theta).T

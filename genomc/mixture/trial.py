@@ -39,6 +39,7 @@ class Trial:
     def __init__(self, pool: Pool, pair: Pair) -> None:
         self.pool, self.pair = pool, pair
         self.ceiling = math.inf  # on the log10 LR, from a scout
+        self._missed = 0.0  # how much higher than the draws the scout put it
         self.hp, self.hd = pool.likelihoods(pair.hp), pool.likelihoods(pair.hd)
         self._paper = pool.model.settings.method == "paper"
         if self._paper:
@@ -46,13 +47,13 @@ class Trial:
             self._loci = [self._paper_loci(side) for side in (self.hp, self.hd)]
             self._placed, placed_hd = ([_product(loci) for loci in side] for side in self._loci)
             self._numerator, self._denominator = _mean(self._placed), _mean(placed_hd)
-            self.effective = [math.inf, math.inf]
+            self._effective = [math.inf, math.inf]
         else:
             self._numerator, self._denominator = pool.integral(self.hp.total), pool.integral(self.hd.total)
-            self.effective = [pool.effective_draws(side.total) for side in (self.hp, self.hd)]
+            self._effective = [pool.effective_draws(side.total) for side in (self.hp, self.hd)]
         ratio = self._numerator.over(self._denominator)
         self.by_draws, self.by_constants = pool.variances(ratio)
-        self.estimate = Estimate(
+        self._drawn = Estimate(
             ratio.value / LN10, math.sqrt(self.by_draws.sum() + self.by_constants.sum()) / LN10
         )
 
@@ -65,13 +66,25 @@ class Trial:
         ]
 
     @property
+    def estimate(self) -> Estimate:
+        """The draws' estimate, unless a scout found that they miss what matters."""
+        if self._missed > MARGIN:
+            return Estimate(self._drawn.log10_lr + self._missed, SCOUT_ERROR)
+        return self._drawn
+
+    @property
+    def effective(self) -> list[float]:
+        """The effective draws under Hp and under Hd."""
+        return [0, self._effective[1]] if self._missed > MARGIN else self._effective
+
+    @property
     def trusted(self) -> bool:
         return min(self.effective) >= FEWEST_EFFECTIVE
 
     @property
     def sampled(self) -> bool:
         """Whether the draws come from the very posterior that the numerator averages over."""
-        return self._paper or any(member.run.hypothesis == self.pair.hp for member in self.pool.members)
+        return self._paper or self.pool.has_run(self.pair.hp)
 
     def hopeless(self) -> bool:
         """Whether the LR is under 0.001 even if each locus takes its most favourable draw separately."""
@@ -80,13 +93,11 @@ class Trial:
 
     def log_hp(self) -> float:
         """ln P(peaks | Hp)."""
-        return self.pool.members[0].run.evidence().value + self._over_base(self._numerator)
+        return self.pool.members[0].run.evidence().value + self.pool.over_base(self._numerator)
 
     def heed(self, missed: float) -> None:
         """A scout put the log10 LR so much higher than the draws do."""
-        self.ceiling = self.estimate.log10_lr + max(missed, 0) + MARGIN
-        if missed > MARGIN:
-            self.estimate, self.effective[0] = Estimate(self.estimate.log10_lr + missed, SCOUT_ERROR), 0
+        self._missed, self.ceiling = missed, self._drawn.log10_lr + max(missed, 0) + MARGIN
 
     def upper_bound(self) -> float | None:
         """A log10 bound that puts the LR below 0.001, if there is one."""
@@ -94,9 +105,6 @@ class Trial:
         if self.trusted and bound >= EXEMPT:
             bound = self.estimate.log10_lr + 5 * self.estimate.mcse
         return bound if bound < EXEMPT else None
-
-    def _over_base(self, integral: Integral) -> float:
-        return integral.value - self.pool.integral(self.pool.likelihoods(self.pool.model.base).total).value
 
     def settled(self, precision: float) -> bool:
         precise = self.estimate.mcse <= precision and self.trusted
@@ -140,7 +148,7 @@ class Trial:
                 for locus, integral in zip(pool.model.loci, by_locus, strict=True)
             },
             tuple(self._rough(integral.over(self._denominator)) for integral in placed if single),
-            self._over_base(self._denominator),
+            pool.over_base(self._denominator),
             bound,
             least,
             self.settled(precision),

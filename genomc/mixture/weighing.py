@@ -76,7 +76,7 @@ def weigh(
 
 def _improve(pool: Pool, trials: Sequence[Trial], precision: float, wanted: int, control: Control) -> bool:
     """Take one step towards the precision of the LRs, the largest first. False if none is left to take."""
-    model, sampled = pool.model, [member.run.hypothesis for member in pool.members]
+    model = pool.model
     if not all(member.run.record.converged for member in pool.members):
         return False
     for trial in sorted(trials, key=lambda trial: -trial.estimate.log10_lr):
@@ -88,7 +88,7 @@ def _improve(pool: Pool, trials: Sequence[Trial], precision: float, wanted: int,
         unreachable = min(trial.effective) * spare < FEWEST_EFFECTIVE
         wasteful = spare == 1 and min(trial.effective) < WASTEFUL * len(trial.hp.total)
         worthwhile = unreachable or wasteful or shortfall > WORTH_A_RUN * spare
-        if worthwhile and model.settings.method == "joint" and side not in sampled and not side.relative:
+        if worthwhile and not (pool.has_run(side) or side.relative):
             pool.members.append(
                 Member(Posterior(MixtureTarget(model, side), control, trial.pair.label), wanted)
             )

@@ -120,11 +120,11 @@ def test_censored_sites_give_the_same_in_either_table(monkeypatch):
     torch.testing.assert_close(*(each.gradient(queries)(theta, True) for each in (with_dropout, apart)))
 
 
-@pytest.mark.parametrize("degrees", [2, 8, 12])
+@pytest.mark.parametrize("degrees", [2, 8, 12, None])
 def test_the_chance_of_dropout_keeps_its_digits_in_both_tails(degrees):
     law, mean = replace(twin.OBSERVED.law, degrees=degrees), torch.logspace(0, 5, 30)
     fast = density.censored(law, mean, mean, torch.tensor(900.0)).value
-    slow = stats.t(degrees).logcdf(2 * (30 - mean.double().sqrt()))
+    slow = (stats.t(degrees) if degrees else stats.norm).logcdf(2 * (30 - mean.double().sqrt()))
     assert fast.numpy() == pytest.approx(slow, rel=1e-5, abs=2e-4)
 
 

@@ -53,7 +53,7 @@ def integrate(case, contributors, hypotheses, points=2**17):
     # The template comes from a narrower range than its prior, and is weighted back.
     near = stats.norm(6.2, 0.4)
     log_template = near.ppf(u[:, :1])
-    gaps = -np.log(u[:, parameters.proportion])
+    gaps = stats.gamma(profile.concentration).isf(u[:, parameters.proportion])
     means = np.array([profile.efficiency.means.get(name, 0) for name in names])
     theta = parameters.from_named(
         {
@@ -150,7 +150,7 @@ def test_the_sub_source_lr_is_the_mean_over_ranks(mixture):
     )
 
 
-def test_the_papers_method_averages_weights_locus_by_locus():
+def test_the_papers_method_averages_weights_locus_by_locus(monkeypatch):
     run = deconvolve(
         twin.make_case(twin.PAPER, MIXTURE, people=PEOPLE), contributors=2, method="paper", seed=1
     )
@@ -170,7 +170,13 @@ def test_the_papers_method_averages_weights_locus_by_locus():
             return weights @ np.exp(table[np.arange(sets.shape[1]), sets].sum(1))
 
         by_rank *= np.array([support([minor[index], ()]), support([(), minor[index]])]) / support([(), ()])
-    assert agrees(run.likelihood_ratio("minor", precision=0.01)["minor"], math.log10(by_rank.mean()))
+    plain = run.likelihood_ratio("minor", precision=0.01)["minor"]
+    assert agrees(plain, math.log10(by_rank.mean()))
+
+    monkeypatch.setattr("genomc.mixture.weighing.WORTH_A_RUN", 0)
+    with_hp = run.likelihood_ratio("minor", precision=plain.mcse / 1.5)["minor"]
+    assert with_hp.headline.refined
+    assert agrees(with_hp, plain.log10_lr, plain.mcse)
 
 
 def match_probability(pair, fst):
