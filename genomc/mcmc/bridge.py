@@ -18,11 +18,16 @@ class LogEvidence(NamedTuple):
 
 
 def log_evidence(
-    position: Floats, log_density: Floats, density_at: Callable[[Floats], Floats], rng: Generator
+    position: Floats,
+    log_density: Floats,
+    density_at: Callable[[Floats], Floats],
+    rng: Generator,
+    weights: Floats | float = 1.0,
 ) -> LogEvidence:
     """Bridge the draws (chain, draw, dimension) to a normal distribution fitted to them.
 
-    Each chain is bridged to a fit that it had no part in, since a fit flatters its own draws.
+    Each chain is bridged to a fit that it had no part in, since a fit flatters its own draws. Draws of a
+    nearby density need importance `weights` that average 1.
     """
     chains, length, dimension = position.shape
     folds = np.arange(chains) % FOLDS
@@ -44,7 +49,7 @@ def log_evidence(
 
     value = float(np.median(at_draws))
     for _ in range(100):
-        towards, back = logistic(at_reference - value), logistic(value - at_draws)
+        towards, back = logistic(at_reference - value), logistic(value - at_draws) * weights
         change = math.log(max(towards.mean(), 1e-300) / back.mean())
         value += change
         if abs(change) < 1e-6:

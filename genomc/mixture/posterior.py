@@ -124,12 +124,17 @@ class Posterior:
     def evidence(self) -> LogEvidence:
         """ln P(peaks | hypothesis)."""
         if self._evidence is None:
-            trace = self.record.trace
-            rng = self.target.rng(1, self.length)
-            working = log_evidence(trace.position, trace.log_density, self.target.log_density, rng)
-            correction = float(log_sum(trace.log_weight)) - math.log(trace.log_weight.size)
-            error = float(mcmc.mcse(np.exp(trace.log_weight - correction)))
-            self._evidence = LogEvidence(working.value + correction, math.hypot(working.mcse, error))
+            trace, target = self.record.trace, self.target
+            density = trace.log_density
+            if target.model.listed:
+                # A saved run's working set is drawn again, and differs on another device or release.
+                density = target.log_density(np.vstack(list(trace.position))).reshape(density.shape)
+            exact, to_exact = _normalised(trace.log_weight)
+            present, to_present = _normalised(density - trace.log_density)
+            rng = target.rng(1, self.length)
+            working = log_evidence(trace.position, density, target.log_density, rng, to_present)
+            error = float(mcmc.mcse(to_exact - to_present))
+            self._evidence = LogEvidence(working.value + exact - present, math.hypot(working.mcse, error))
         return self._evidence
 
     def _keep(self, record: Record) -> None:
@@ -155,3 +160,9 @@ class Posterior:
         whole = np.hstack([self._earlier.trace.position, position]) if self._earlier else position
         ranked = self.target.model.parameters.ranked(self.target.theta(whole), self.target.first_free)
         return mcmc.Assessment(float(mcmc.rhat(ranked).max()), 0.0)
+
+
+def _normalised(log_weight: Floats) -> tuple[float, Floats]:
+    """ln of the mean weight, and the weights over their mean."""
+    log_mean = float(log_sum(log_weight)) - math.log(log_weight.size)
+    return log_mean, np.exp(log_weight - log_mean)

@@ -375,6 +375,18 @@ def test_a_saved_run_gives_the_same_digits_and_holds_no_suspect(mixture, tmp_pat
     )
 
 
+def test_a_saved_run_keeps_its_evidence_under_another_working_set(tmp_path, monkeypatch):
+    case = twin.make_case(twin.PAPER, MIXTURE)
+    with monkeypatch.context() as patch:
+        patch.setattr("genomc.mixture.listed.WORKING_SETS", 3)
+        run = deconvolve(case, contributors=2, seed=2)
+        run.save(tmp_path)
+        before = run.runs[2].evidence()
+    after = load_run(tmp_path).runs[2].evidence()
+    assert abs(run.runs[2].record.trace.log_weight.mean()) > 8 * math.hypot(before.mcse, after.mcse)
+    assert abs(after.value - before.value) < 4 * math.hypot(before.mcse, after.mcse)
+
+
 def test_an_interrupted_analysis_resumes_to_the_same_digits(tmp_path, monkeypatch):
     monkeypatch.setattr("genomc.mixture.posterior.CHECKPOINT_INTERVAL", 0)
     case = twin.make_case(twin.OBSERVED, MIXTURE, people=PEOPLE)
