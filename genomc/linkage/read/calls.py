@@ -11,27 +11,31 @@ from genomc.errors import InputError, Problem
 from genomc.linkage.dataset import MISSING, Dataset, Finding, Marker
 from genomc.linkage.limits import MAX_ALLELES, check_size
 from genomc.linkage.read.people import People
+from genomc.linkage.read.text import plain_number
 from genomc.linkage.wording import listed
 
 MISSING_ALLELES = frozenset(
-    {"", "0", "x", "X", "N", ".", "*", "-", "?", "-1", "-9", "NA", "na", "nan", "NaN"}
+    {"", "0", "x", "X", "N", ".", "*", "-", "?", "-1", "-9", "NA", "na", "N/A", "n/a", "#N/A", "nan", "NaN"}
 )
-_WHOLE_NUMBER = re.compile(r"0*([0-9]+)(?:\.0+)?")
+NOT_A_MARKER = "the column does not hold genotypes"
+_LEADING_ZEROS = re.compile(r"^0+(?=[0-9]+$)")
 # Stands in for a frequency of zero that the genotypes contradict.
 _FREQUENCY_FLOOR = 1e-4
 
 
-class AlleleCodes(dict[str, int]):
+class TextCodes(dict[str, int]):
     """One integer for each label in a file, so that millions of cells cost a look-up each."""
 
-    def __init__(self, missing: frozenset[str] = MISSING_ALLELES) -> None:
-        super().__init__(dict.fromkeys(missing, MISSING))
-        self.labels: list[str] = []
+    def __init__(self, *first: str) -> None:
+        super().__init__({label: code for code, label in enumerate(first)})
+        self.labels = list(first)
+
+    def label_of(self, token: str) -> str:
+        return plain_number(token)
 
     def __missing__(self, token: str) -> int:
-        number = _WHOLE_NUMBER.fullmatch(token)
-        if number and number[1] != token:
-            self[token] = self[number[1]]
+        if (label := self.label_of(token)) != token:
+            self[token] = self[label]
         else:
             self[token] = len(self.labels)
             self.labels.append(token)
@@ -39,6 +43,17 @@ class AlleleCodes(dict[str, int]):
 
     def encode(self, tokens: Iterable[str]) -> NDArray[np.int32]:
         return np.fromiter(map(self.__getitem__, tokens), dtype=np.int32)
+
+
+class AlleleCodes(TextCodes):
+    """Each cell is one allele, so `098` is `98`."""
+
+    def __init__(self, missing: frozenset[str] = MISSING_ALLELES) -> None:
+        super().__init__()
+        self.update(dict.fromkeys(missing, MISSING))
+
+    def label_of(self, token: str) -> str:
+        return _LEADING_ZEROS.sub("", plain_number(token))
 
 
 def index_alleles(

@@ -68,8 +68,7 @@ def interpret_cells(source: str, texts: Sequence[str], counts: NDArray[np.intp])
         return {text: found.groups() for text in weight if (found := pattern.fullmatch(text))}
 
     def coded(meanings: dict[str, str]) -> _Reading:
-        keys = {text: text.upper().removesuffix(".0") for text in weight}
-        return {text: tuple(meanings[key]) for text, key in keys.items() if key in meanings}
+        return {text: tuple(meanings[text.upper()]) for text in weight if text.upper() in meanings}
 
     slashed = matching(_SLASHED)
     pairs = {"120/124": slashed} | {example: matching(pattern) for example, pattern in _OTHER_PAIRS.items()}

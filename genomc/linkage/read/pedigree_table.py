@@ -12,7 +12,8 @@ from genomc.linkage.limits import MAX_PEOPLE, check_size
 from genomc.linkage.pedigree import FEMALE, MALE, UNKNOWN_SEX
 from genomc.linkage.read.people import SEX_CODES, People, PersonRow, build_pedigree, parent_label
 from genomc.linkage.read.plink import read_fam
-from genomc.linkage.read.text import token_lines
+from genomc.linkage.read.text import plain_number, token_lines
+from genomc.linkage.read.totals import without_totals
 from genomc.linkage.wording import counted, listed
 from genomc.tables import Row, Table, TableSource, find_tables, has_columns, read_table, source_name
 
@@ -142,8 +143,8 @@ def table_pedigree(source: str, rows: Sequence[PersonRow], problems: Sequence[Pr
 
 
 def _spelling(label: str) -> str:
-    """Case aside, and without the decimal point that a numeric column gains from its empty cells."""
-    return label.casefold().removesuffix(".0")
+    """Case aside, and without the format of a numeric column."""
+    return plain_number(label).casefold()
 
 
 def _by_spelling(labels: Collection[str]) -> dict[str, str]:
@@ -156,7 +157,8 @@ def read_sample_sheet(source: TableSource, samples: Sequence[str], genotype_file
     """Read the pedigree of `samples`, from a table with a header or from a `.fam` file."""
     name = source_name(source)
     problems: list[Problem] = []
-    rows, sample_of_row = _read_rows(source, problems)
+    notes: list[str] = []
+    rows, sample_of_row = _read_rows(source, problems, notes)
     in_file = set(samples)
 
     # Rows that differ only in their sample are replicates of one person.
@@ -195,9 +197,7 @@ def read_sample_sheet(source: TableSource, samples: Sequence[str], genotype_file
     built = table_pedigree(name, people, problems)
     sampled = set(row_of_sample)
     if absent := [person.id for row, person in enumerate(people) if row not in sampled]:
-        built = built._replace(
-            notes=(*built.notes, f"No sample in {genotype_file}, so untyped: {listed(absent)}.")
-        )
+        notes.append(f"No sample in {genotype_file}, so untyped: {listed(absent)}.")
     if strangers:
         message = (
             f"Left out {counted(len(strangers), 'sample')} of {genotype_file} that {name} does not list: "
@@ -206,7 +206,7 @@ def read_sample_sheet(source: TableSource, samples: Sequence[str], genotype_file
         built = built._replace(
             findings=(*built.findings, Finding("sample without a pedigree", message, strangers))
         )
-    return SampleSheet(built, row_of_sample)
+    return SampleSheet(built._replace(notes=(*built.notes, *notes)), row_of_sample)
 
 
 def read_bare_pedigree(source: TableSource) -> People | None:
@@ -220,7 +220,7 @@ def read_bare_pedigree(source: TableSource) -> People | None:
         return None
     for table in find_tables(source, is_pedigree_header):
         if set(PedigreeColumns.of(table)) >= {column for column, name in enumerate(table.header) if name}:
-            return read_sample_sheet(source, _read_rows(source, [])[1], table.name).people
+            return read_sample_sheet(source, _read_rows(source, [], [])[1], table.name).people
     return None
 
 
@@ -245,7 +245,9 @@ def headerless_rows(path: Path) -> list[PersonRow]:
     )
 
 
-def _read_rows(source: TableSource, problems: list[Problem]) -> tuple[list[PersonRow], list[str]]:
+def _read_rows(
+    source: TableSource, problems: list[Problem], notes: list[str]
+) -> tuple[list[PersonRow], list[str]]:
     if isinstance(source, Path) and not find_tables(source, is_pedigree_header):
         rows = headerless_rows(source)
         if not rows and source.suffix.lower() in {".fam", ".ped", ".pre"}:
@@ -253,10 +255,10 @@ def _read_rows(source: TableSource, problems: list[Problem]) -> tuple[list[Perso
         if rows:
             return rows, [row.id for row in rows]
     table = read_table(source, is_pedigree_header, "the columns id, sire and dam (or father and mother)")
-    columns = PedigreeColumns.of(table)
-    rows = person_rows(table.name, table.rows, columns, problems)
+    columns, written = PedigreeColumns.of(table), list(without_totals(table.rows, notes))
+    rows = person_rows(table.name, written, columns, problems)
     samples = [
         (columns.sample is not None and cells[columns.sample]) or row.id
-        for row, (_, cells) in zip(rows, table.rows, strict=True)
+        for row, (_, cells) in zip(rows, written, strict=True)
     ]
     return rows, samples

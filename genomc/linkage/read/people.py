@@ -12,6 +12,7 @@ from genomc.errors import InputError, Problem
 from genomc.linkage.dataset import Finding
 from genomc.linkage.limits import check_size
 from genomc.linkage.pedigree import FEMALE, MALE, NO_PARENT, UNKNOWN_SEX, Pedigree
+from genomc.linkage.read.text import plain_number
 from genomc.linkage.wording import counted, listed
 
 _NO_PARENT_LABELS = frozenset(
@@ -49,7 +50,7 @@ class People(NamedTuple):
 
 
 def parent_label(text: str) -> str:
-    return "" if text.casefold().removesuffix(".0") in _NO_PARENT_LABELS else text
+    return "" if plain_number(text).casefold() in _NO_PARENT_LABELS else text
 
 
 def standard_row(line: int, fields: Sequence[str], problems: list[Problem]) -> PersonRow:

@@ -1,8 +1,10 @@
 """R/qtl's CSV format: a backcross or an F2 between two inbred lines, whose parents have no rows."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,79 +13,100 @@ from genomc.errors import InputError, Problem
 from genomc.linkage.dataset import MISSING, Dataset, Marker
 from genomc.linkage.limits import check_size
 from genomc.linkage.pedigree import FEMALE, MALE
-from genomc.linkage.read.calls import AlleleCodes, assemble
+from genomc.linkage.read.calls import NOT_A_MARKER, AlleleCodes, assemble
 from genomc.linkage.read.people import PersonRow, build_pedigree
 from genomc.linkage.read.positions import locate
+from genomc.linkage.read.text import plain_number
+from genomc.linkage.read.totals import without_totals
 from genomc.linkage.wording import listed
 from genomc.tables import Row, Table, name_key, parse_number
 
-_UNTYPED, _AA, _AB, _BB, _NOT_AA, _NOT_BB = range(6)
+_UNKNOWN, _UNTYPED, _AA, _AB, _BB, _NOT_AA, _NOT_BB = range(-1, 6)
 _CALLS = np.array([[MISSING, MISSING], [0, 0], [0, 1], [1, 1], [1, MISSING], [0, MISSING]], dtype=np.int16)
 _MISSING_CODES = ("", "-", "--", "NA", "N/A", "NAN", ".", "?", "U", "*")
 _LETTERS = {"A": _AA, "H": _AB, "B": _BB, "C": _NOT_AA, "D": _NOT_BB}
+_KNOWN_COLUMNS = frozenset({"id", "sex", "pgm", ""})
+_CHROMOSOME = re.compile(r"(chr|lg)?([0-9]+(\.0|[a-z])?|[XY]|un)", re.IGNORECASE)
 _SEXES = {"0": FEMALE, "f": FEMALE, "female": FEMALE, "1": MALE, "m": MALE, "male": MALE}
 
 
 def is_chromosome_row(cells: Sequence[str]) -> bool:
-    """The row under the names: empty over the phenotypes, then chromosomes, which repeat as names do not."""
+    """The row under the names: empty over the phenotypes, and chromosomes, which repeat as names do not."""
     filled = [cell for cell in cells if cell]
-    return not cells[0] and len(set(filled)) < len(filled)
+    named = len(filled) < len(cells) and all(map(_CHROMOSOME.fullmatch, filled))
+    return (not cells[0] or named) and len(set(filled)) < len(filled)
 
 
 def read_cross(table: Table) -> Dataset:
     """`table` has the chromosome row as its header, so the names are the last row of its title."""
     names = table.title[-1].cells + [""] * len(table.header)
+    # Where phenotypes come last, the chromosome row may stop short of them.
+    table = replace(table, header=table.header + [""] * (len(table.title[-1].cells) - len(table.header)))
     columns = [column for column, chromosome in enumerate(table.header) if chromosome]
+    others = [column for column, chromosome in enumerate(table.header) if not chromosome]
     check_size(table.name, markers=len(columns))
-    problems = [
-        Problem(
-            f"column {column + 1} has a {'name but no chromosome' if name else 'chromosome but no name'}.",
-            table.header_line,
-        )
-        for column, name in enumerate(names[columns[0] :], start=columns[0])
-        if bool(name) != (column < len(table.header) and bool(table.header[column]))
-    ]
-    codes = AlleleCodes(frozenset())
-    positions: list[float | None] = [None] * len(columns)
+    codes, notes = AlleleCodes(frozenset()), list[str]()
+    positions = Row(0, [""] * len(columns))
     rows: list[Row] = []
     coded = []
-    for line, cells in table.stream():
-        written = [cells[column] for column in columns]
-        if (
-            not rows
-            and not any(cells[: columns[0]])
-            and all(parse_number(cell) is not None for cell in written)
-        ):
-            positions = [parse_number(cell) for cell in written]
+    for line, cells in without_totals(table.stream(), notes):
+        written, traits = ([cells[column] for column in chosen] for chosen in (columns, others))
+        if not rows and not any(traits) and 2 * list(map(parse_number, written)).count(None) < len(written):
+            positions = Row(line, written)
             continue
-        rows.append(Row(line, cells[: columns[0]]))
+        rows.append(Row(line, list(map(plain_number, traits))))
         coded.append(codes.encode(written))
         check_size(table.name, markers=len(columns), people=len(rows))
-    if problems or not rows:
-        raise InputError(table.name, problems or "the file lists no individuals.")
+    if not rows:
+        raise InputError(table.name, "the file lists no individuals.")
 
-    markers = [
-        locate(Marker(names[column], ("A", "B"), (0.5, 0.5)), table.header[column], cm=cm)
-        for column, cm in zip(columns, positions, strict=True)
+    labels = np.array(coded)
+    classes = _classes_of(codes.labels, np.bincount(labels.ravel()))[labels]
+    remarks = (classes == _UNKNOWN).any(axis=0) & (classes <= _UNTYPED).all(axis=0)
+    kept = np.flatnonzero(~remarks | remarks.all()).tolist()
+    phenotypes = {name_key(names[c]): [cells[place] for _, cells in rows] for place, c in enumerate(others)}
+    problems = [
+        Problem(f"column {column + 1} has a name and genotypes but no chromosome.", table.header_line)
+        for column in others
+        if column > columns[0]
+        and name_key(names[column]) not in _KNOWN_COLUMNS
+        and _are_genotypes(phenotypes[name_key(names[column])], codes)
     ]
-    classes = _classify(table.name, codes.labels, np.array(coded), rows, markers)
-    phenotypes = {
-        name_key(name): [cells[column] for _, cells in rows]
-        for column, name in enumerate(names[: columns[0]])
-    }
-    return _build_cross(table.name, markers, classes, [line for line, _ in rows], phenotypes)
+    markers = []
+    for place in kept:
+        column, position = columns[place], positions.cells[place]
+        name, cm = names[column], parse_number(position)
+        markers.append(
+            locate(Marker(name, ("A", "B"), (0.5, 0.5)), plain_number(table.header[column]), cm=cm)
+        )
+        if not name:
+            problems.append(Problem(f"column {column + 1} has a chromosome but no name.", table.header_line))
+        if position and cm is None:
+            problems.append(
+                Problem(f"the position of '{name}' is '{position}', not a number.", positions.line)
+            )
+    for row, place in np.argwhere(classes[:, kept] == _UNKNOWN)[:20]:
+        message = (
+            f"'{codes.labels[labels[row, kept[place]]]}' at '{markers[place].name}' is not a genotype. "
+            "Write A, H, B, C (not A), D (not B) or -."
+        )
+        problems.append(Problem(message, rows[row].line))
+    if problems:
+        raise InputError(table.name, problems)
+    dataset = _build_cross(table.name, markers, classes[:, kept], [line for line, _ in rows], phenotypes)
+    unplaced = tuple((names[column], NOT_A_MARKER) for column in compress(columns, remarks))
+    return replace(dataset, notes=(*dataset.notes, *notes), unplaced=unplaced)
 
 
-def _classify(
-    source: str,
-    labels: Sequence[str],
-    coded: NDArray[np.int32],
-    rows: Sequence[Row],
-    markers: Sequence[Marker],
-) -> NDArray[np.intp]:
-    """(individual, marker) genotype classes, from letters (A, H, B), pairs (AA, AB, BB) or numbers."""
+def _are_genotypes(cells: Sequence[str], codes: AlleleCodes) -> bool:
+    written = {cell for cell in cells if cell.upper() not in _MISSING_CODES}
+    return bool(written) and written <= codes.keys()
+
+
+def _classes_of(labels: Sequence[str], uses: NDArray[np.intp]) -> NDArray[np.intp]:
+    """Each label's genotype class, from letters (A, H, B), pairs (AA, AB, BB) or numbers."""
     upper = [label.upper().replace("/", "") if label.upper() != "N/A" else "" for label in labels]
-    counts = Counter(dict(zip(upper, np.bincount(coded.ravel()).tolist(), strict=True)))
+    counts = Counter(dict(zip(upper, uses.tolist(), strict=True)))
     written = [label for label, _ in counts.most_common() if label not in _MISSING_CODES]
     meaning = dict.fromkeys(_MISSING_CODES, _UNTYPED)
     if written and written[0].isdecimal():
@@ -100,17 +123,7 @@ def _classify(
         }
     else:
         meaning |= _LETTERS
-    problems = []
-    for code in [code for code, label in enumerate(upper) if label not in meaning][:20]:
-        row, column = np.argwhere(coded == code)[0]
-        message = (
-            f"'{labels[code]}' at '{markers[column].name}' is not a genotype. Write A, H, B, C (not A), "
-            "D (not B) or -."
-        )
-        problems.append(Problem(message, rows[row].line))
-    if problems:
-        raise InputError(source, problems)
-    return np.array([meaning[label] for label in upper])[coded]
+    return np.array([meaning.get(label, _UNKNOWN) for label in upper])
 
 
 def _recurrent_line(source: str, classes: NDArray[np.intp]) -> int | None:
@@ -144,13 +157,10 @@ def _build_cross(
     ]
     if on_x.any() and "sex" not in phenotypes:
         notes.append("There is no sex column, so all are taken as female on the X chromosome, as in R/qtl.")
-    # A column with a gap in it leaves R and pandas as 0.0 and 1.0.
-    written = [
-        text.removesuffix(".0") for text in phenotypes.get("sex", ["f" if on_x.any() else ""] * len(lines))
-    ]
+    written = phenotypes.get("sex", ["f" if on_x.any() else ""] * len(lines))
     meaning = _SEXES | ({"1": MALE, "2": FEMALE} if "2" in written else {})
     sex = np.array([meaning.get(text.casefold(), 0) for text in written])
-    if unused := sorted(phenotypes.keys() - {"id", "sex", "pgm", ""}):
+    if unused := sorted(phenotypes.keys() - _KNOWN_COLUMNS):
         notes.append(f"Phenotypes are not used: {listed(unused)}.")
 
     # A daughter's homozygote is that of her sire's X, which the direction of the cross (pgm) gives.
@@ -158,7 +168,7 @@ def _build_cross(
     if recurrent is not None:
         sire_is_b = np.full(len(lines), recurrent == _BB)
     elif "pgm" in phenotypes:
-        sire_is_b = np.isin(phenotypes["pgm"], ("1", "1.0"))
+        sire_is_b = np.array(phenotypes["pgm"]) == "1"
     else:
         sire_is_b = (sex == FEMALE) & ((x == _BB).sum(axis=1) > (x == _AA).sum(axis=1))
     x[(x == _AA) & (sire_is_b & (sex == FEMALE))[:, None]] = _BB

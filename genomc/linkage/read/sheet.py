@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from genomc.errors import InputError, Problem
 from genomc.linkage.dataset import Dataset, Marker
 from genomc.linkage.limits import check_size
-from genomc.linkage.read.calls import AlleleCodes, assemble, index_alleles
+from genomc.linkage.read.calls import NOT_A_MARKER, AlleleCodes, TextCodes, assemble, index_alleles
 from genomc.linkage.read.cells import interpret_cells, is_date, is_single_allele
 from genomc.linkage.read.pedigree_table import (
     ID_NAMES,
@@ -24,6 +24,7 @@ from genomc.linkage.read.pedigree_table import (
 )
 from genomc.linkage.read.people import People
 from genomc.linkage.read.positions import locate
+from genomc.linkage.read.totals import without_totals
 from genomc.linkage.wording import listed
 from genomc.tables import Row, Table, TableSource, has_columns, name_key, parse_number
 
@@ -33,7 +34,6 @@ _BP = ("bp", "pos", "position")
 _TRAITS = frozenset({"phenotype", "pheno", "trait", "affection", "affected", "status", "generation"})
 _FIRST_COLUMN = re.compile(r"(.+?)([._\- ]?a|[._\- ](?:allele[_ ]?|a)?1)", re.IGNORECASE)
 _SECOND_COLUMN = ("b", *(mark + end for mark in "._- " for end in "21b"))
-_NOT_A_MARKER = "the column does not hold genotypes"
 
 is_genotype_header = has_columns(ID_NAMES + _MARKER)
 
@@ -47,6 +47,7 @@ class _Grid(NamedTuple):
     texts: list[str]
     lines: NDArray[np.intp]
     """The line of each cell, broadcast to the shape of `cells`."""
+    notes: list[str]
 
 
 def read_sheet(table: Table, pedigree: TableSource | None) -> Dataset:
@@ -77,11 +78,9 @@ def _read_marker_rows(table: Table, pedigree: TableSource) -> Dataset:
     def cell(cells: Sequence[str], column: int | None) -> str:
         return "" if column is None else cells[column]
 
-    turned = _Grid(
-        table.name, [cell(cells, name) for _, cells in leading], grid.cells.T, grid.texts, grid.lines.T
-    )
     named = np.array([bool(sample) for sample in grid.headers], dtype=bool)
-    turned = turned._replace(cells=turned.cells[named], lines=turned.lines[named])
+    markers = [cell(cells, name) for _, cells in leading]
+    turned = grid._replace(headers=markers, cells=grid.cells.T[named], lines=grid.lines.T[named])
     dataset = _build(*_match_samples(turned, list(filter(None, grid.headers)), pedigree))
     places = {cell(cells, name): cells for _, cells in leading}
 
@@ -111,31 +110,22 @@ def _split(table: Table, labels: Sequence[int], *, people_in_rows: bool = True) 
     """Keep each row's label columns as text, and code the rest."""
     others = np.setdiff1d(np.arange(len(table.header)), labels)
     width = max(labels, default=0) + 1
-    codes: dict[str, int] = _Texts()
+    codes, notes = TextCodes(""), list[str]()
     leading, coded = [], []
-    for line, cells in table.stream():
+    for line, cells in without_totals(table.stream(), notes):
         leading.append(Row(line, cells[:width]))
         for column in labels:
             cells[column] = ""
-        coded.append(np.fromiter(map(codes.__getitem__, cells), dtype=np.int32)[others])
+        coded.append(codes.encode(cells)[others])
         markers, people = (others.size, len(leading))[:: 1 if people_in_rows else -1]
         check_size(table.name, markers=markers, people=people)
     if not leading:
         raise InputError(table.name, "there are no rows under the header.")
     grid = np.array(coded)
     lines = np.broadcast_to(np.array([line for line, _ in leading])[:, None], grid.shape)
-    return leading, _Grid(table.name, [table.header[column] for column in others], grid, list(codes), lines)
-
-
-class _Texts(dict[str, int]):
-    """Numbers texts as they come, starting from the empty one."""
-
-    def __init__(self) -> None:
-        super().__init__({"": 0})
-
-    def __missing__(self, text: str) -> int:
-        self[text] = len(self)
-        return self[text]
+    return leading, _Grid(
+        table.name, [table.header[column] for column in others], grid, codes.labels, lines, notes
+    )
 
 
 def _match_samples(grid: _Grid, samples: Sequence[str], pedigree: TableSource) -> tuple[_Grid, People]:
@@ -184,11 +174,17 @@ def _build(grid: _Grid, people: People) -> Dataset:
         raise InputError(grid.source, "a column of genotypes has no marker name. Name it in the header.")
     markers, genotypes, _ = index_alleles(grid.source, names, codes, calls, grid.lines[:, 0].tolist())
     unplaced = [
-        (grid.headers[column] or f"column {column + 1}", _NOT_A_MARKER)
+        (grid.headers[column] or f"column {column + 1}", NOT_A_MARKER)
         for column in np.setdiff1d(np.arange(used.size), columns)
     ]
     return assemble(
-        grid.source, people, markers, genotypes, format="genotype table", notes=[note], unplaced=unplaced
+        grid.source,
+        people,
+        markers,
+        genotypes,
+        format="genotype table",
+        notes=[note, *grid.notes],
+        unplaced=unplaced,
     )
 
 

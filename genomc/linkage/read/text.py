@@ -1,13 +1,17 @@
-"""Files whose fields are separated by white space, as numbered lines of tokens."""
+"""Files whose fields are separated by white space, as numbered lines of tokens, and numbers among them."""
 
 import re
 from collections.abc import Iterator
+from decimal import Decimal
 from itertools import islice
 from pathlib import Path
 
 from genomc.errors import InputError, Problem
 from genomc.linkage.limits import MAX_PEOPLE, MAX_TEXT_BYTES
 from genomc.tables import open_text
+
+# A plate's well, such as 1E5, has no sign in its exponent.
+_FORMATTED_NUMBER = re.compile(r"-?[0-9]{1,18}(\.0+|(\.[0-9]+)?[eE][+-][0-9]{2})")
 
 
 def numbered_lines(path: Path) -> Iterator[tuple[int, str]]:
@@ -44,6 +48,11 @@ def person_lines(path: Path) -> Iterator[tuple[int, list[str]]]:
 def count_lines(path: Path) -> int:
     """Far quicker than parsing them, so a file with too many people is refused at once."""
     return sum(1 for _ in islice(numbered_lines(path), MAX_PEOPLE + 1))
+
+
+def plain_number(text: str) -> str:
+    """The text without what a numeric column's format adds to it: `1.0` and `1E+00` are `1`."""
+    return f"{Decimal(text).normalize():f}" if _FORMATTED_NUMBER.fullmatch(text) else text
 
 
 def whole_number(token: str) -> int | None:

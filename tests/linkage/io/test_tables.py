@@ -32,6 +32,8 @@ def table(folder, header, *cells):
         ("M,M.2", ["98,102", "98,98", "102,98", "0,0"], ("98", "102")),
         ("M.2,M", ["98,102", "98,98", "102,98", "0,0"], ("98", "102")),
         ("M_1,M_2", ["98,102", "98,098", "102,98.0", ","], ("98", "102")),
+        ("M_1,M_2", ["9.8E+01,1.02E+02", "98,98", "102,98", "0E+00,0.00"], ("98", "102")),
+        ("M", ["1E+00", "0E+00", "1.00", "NA"], ("A", "B")),
         ("Ma,Mb", ["98,102", "98,98", "102,98", ""], ("98", "102")),
         ("M,", ["98,102", "98,98", "102,98", "NA,NA"], ("98", "102")),
         ("M,M", ["98,102", "98,98", "102,98", "-,-"], ("98", "102")),
@@ -170,3 +172,42 @@ def test_a_position_that_is_no_number_is_reported(tmp_path):
     dataset = read_dataset(table, pedigree=people)
     assert [marker.bp for marker in dataset.markers] == [None, 20]
     assert "taken as unknown: 'm1'" in dataset.notes[-1]
+
+
+@pytest.mark.parametrize("order", [(4, 5, 6, 0, 1, 2, 3), (3, 4, 0, 5, 2, 6, 1)])
+def test_a_crosss_phenotypes_may_stand_anywhere(tmp_path, order):
+    rows = [line.strip().split(",") for line in F2.strip().splitlines()]
+    moved = "\n".join(",".join(row[column] for column in order) for row in rows)
+    plain, dataset = (read_dataset(write(tmp_path, "f2.csv", text)) for text in (F2, moved))
+    assert (content(dataset), dataset.markers) == (content(plain), plain.markers)
+
+
+def test_a_crosss_marker_without_a_chromosome_is_not_taken_for_a_phenotype(tmp_path):
+    path = write(tmp_path, "bc.csv", "y,a,b,c,weight\n,1,1\n1,A,H,H,9.5\n2,H,A,-,8\n")
+    assert "line 2: column 4 has a name and genotypes but no chromosome" in refusal(path)
+    assert "column 5" not in refusal(path)
+
+
+@pytest.mark.parametrize(
+    ("text", "totals", "pedigree"),
+    [
+        ("id,sire,dam,M,N\na,0,0,1,0\nb,0,0,1,1\nc,a,b,2,1\n", "Total,,,4,2", None),
+        ("marker,a,b,c\nM,1,1,2\nN,0,1,1\n", "TOTAL:,1,2,3", "a 0 0\nb 0 0\nc a b\n"),
+        ("y,a,b\n,1,1\n1,A,H\n2,H,A\n", "Sum,,", None),
+    ],
+)
+def test_a_row_of_totals_is_left_out_and_reported(tmp_path, text, totals, pedigree):
+    pedigree = pedigree and write(tmp_path, "people.txt", pedigree)
+    plain, dataset = (
+        read_dataset(write(tmp_path, "a.csv", text + end), pedigree=pedigree) for end in ("", totals)
+    )
+    assert (content(dataset), dataset.pedigree.ids) == (content(plain), plain.pedigree.ids)
+    assert "row of totals" in dataset.notes[-1]
+
+
+def test_a_crosss_column_of_remarks_is_listed_and_not_mapped(tmp_path):
+    remarked = F2.replace("x1\n", "x1,remark\n", 1)
+    remarked = re.sub(r"(?m),(X|3|H|A)$", r",\1,checked", remarked)
+    plain, dataset = (read_dataset(write(tmp_path, "f2.csv", text)) for text in (F2, remarked))
+    assert (content(dataset), dataset.markers) == (content(plain), plain.markers)
+    assert [name for name, _ in dataset.unplaced] == ["remark"]
