@@ -6,7 +6,7 @@ replicate and contributor, ln efficiency by kit and locus, and ln variances. Eve
 
 import itertools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -79,12 +79,6 @@ class Parameters:
             "efficiency": np.exp(theta[..., self.efficiency]),
             "variance": np.exp(theta[..., self.variance]),
         }
-
-    def from_named(self, named: Mapping[str, Floats]) -> Floats:
-        degradation = named["degradation"].reshape(*named["template"].shape[:-1], -1)
-        logs = {name: np.log(named[name]) for name in ("template", "proportion", "efficiency", "variance")}
-        parts = [logs["template"], logs["proportion"], degradation, logs["efficiency"], logs["variance"]]
-        return np.concatenate(parts, axis=-1)
 
     def ranked(self, theta: Floats, first: int) -> Floats:
         """θ with the contributors from `first` on relabelled, largest first."""

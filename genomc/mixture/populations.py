@@ -35,10 +35,6 @@ def load_populations(choices: Sequence[PopulationChoice] = ()) -> list[Populatio
     return list(chosen.values())
 
 
-def bundled_populations() -> list[str]:
-    return list(_bundled_counts())
-
-
 def split_choice(choice: str | os.PathLike[str]) -> tuple[Path, str | None]:
     """The file and the part of it that `FILE#PART` names. A file whose own name holds a `#` is left whole."""
     file, mark, part = os.fspath(choice).rpartition("#")

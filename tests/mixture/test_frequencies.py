@@ -5,7 +5,7 @@ import pytest
 from genomc.errors import InputError
 from genomc.mixture.alleles import Allele
 from genomc.mixture.frequencies import read_frequencies
-from genomc.mixture.populations import bundled_populations, load_populations
+from genomc.mixture.populations import load_populations
 from tests.mixture.files import FREQUENCIES, LISTED_FREQUENCIES, STRIDER_CSV, STRIDER_XML, write
 
 TH01 = {Allele(6): 0.25, Allele(9): 0.4, Allele(9, 3): 0.35}
@@ -66,7 +66,9 @@ def test_strider_counts_people_and_holds_several_populations(tmp_path):
 
 
 def test_bundled_populations_are_whole_and_found_by_any_spelling():
-    assert [p.name for p in load_populations()] == [n for n in bundled_populations() if n.startswith("nist")]
+    assert [p.name for p in load_populations()] == [
+        f"nist-{n}" for n in ("african-american", "asian", "caucasian", "hispanic")
+    ]
     (caucasian,) = load_populations(["NIST Caucasian", "nist_caucasian"])
     assert (caucasian.name, caucasian.floors["TH01"]) == ("nist-caucasian", 2.5 / 361)
     for population in load_populations(["nist", "fbi"]):

@@ -55,18 +55,14 @@ def integrate(case, contributors, hypotheses, points=2**17):
     log_template = near.ppf(u[:, :1])
     gaps = stats.gamma(profile.concentration).isf(u[:, parameters.proportion])
     means = np.array([profile.efficiency.means.get(name, 0) for name in names])
-    theta = parameters.from_named(
-        {
-            "template": np.exp(log_template),
-            "proportion": gaps / gaps.sum(1, keepdims=True),
-            "degradation": stats.lognorm(fading.spread, scale=fading.median).ppf(
-                u[:, parameters.degradation]
-            ),
-            "efficiency": np.exp(
-                means + stats.norm.ppf(u[:, parameters.efficiency]) * np.sqrt(variance[:, -1:])
-            ),
-            "variance": variance,
-        }
+    theta = np.hstack(
+        [
+            log_template,
+            np.log(gaps / gaps.sum(1, keepdims=True)),
+            stats.lognorm(fading.spread, scale=fading.median).ppf(u[:, parameters.degradation]),
+            means + stats.norm.ppf(u[:, parameters.efficiency]) * np.sqrt(variance[:, -1:]),
+            np.log(variance),
+        ]
     )
     log_weight = (stats.norm(math.log(1000), 2.5).logpdf(log_template) - near.logpdf(log_template))[:, 0]
     log_weight += model.over_draws(model.likelihood(0).rest, theta)
