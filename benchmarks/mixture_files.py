@@ -1,6 +1,6 @@
-"""Time the readers at the usual size and ten times it: python benchmarks/mixture_files.py
+"""Time each step at the usual size and ten times it: python benchmarks/mixture_files.py
 
-With a saved run's folder as its argument, it also times `genomc search` of a million profiles in each layout.
+With a saved run's folder as its argument, it times `genomc search` of a million profiles in each layout.
 Each figure is a fresh process: seconds of CPU for the step alone, and the peak memory of the process.
 """
 
@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -19,10 +20,21 @@ from genomc.mixture.populations import load_populations
 
 MEASURE = """
 import resource, sys, time
-from genomc.mixture import {0}
+from genomc.batch.manifest import read_manifest
+from genomc.mixture import *
+path, n = sys.argv[1], int(sys.argv[2])
+{}
 start = time.process_time()
-{0}(sys.argv[1])
+{}
 print(time.process_time() - start, resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024)
+"""
+RUN = (
+    "run = deconvolve(simulate_mixture(Design((3, 1), non_donors=n), seed=1).case(), contributors=2, seed=1)"
+)
+RUNS = """
+people = simulate_mixture(Design(non_donors=20), seed=1).non_donors
+made = (simulate_mixture(Design((1,), non_donors=0), donors=[people[k % 20]], seed=k) for k in range(n))
+runs = [mixture.samples[0] for mixture in made]
 """
 
 
@@ -62,15 +74,40 @@ def write_people(path, count, *, row_per_locus=False):
                 )
 
 
-def measure(function, path, what):
-    done = subprocess.run(
-        [sys.executable, "-c", MEASURE.format(function), path], capture_output=True, check=True
-    )
-    seconds, memory = map(float, done.stdout.split())
-    print(
-        f"{function}, {what}, {path.stat().st_size / 2**20:.1f} MiB: {seconds:.2f} s, {memory:.0f} MiB",
-        flush=True,
-    )
+def write_frequencies(path, count):
+    (population,) = load_populations(["nist-caucasian"])
+    rows = [f"{x},{a},{p}" for x, shares in population.frequencies.items() for a, p in shares.items()]
+    lines = (f"p{n},{row}" for n in range(count) for row in rows)
+    path.write_text("\n".join(["Population,Marker,Allele,Frequency", *lines]))
+
+
+def write_manifest(path, count):
+    path.write_text("case,files,contributors\n" + "".join(f"{n},{path.name},2\n" for n in range(count)))
+
+
+BY_LOCUS = partial(write_people, row_per_locus=True)
+# What is counted, how many are usual, the file's writer, what comes before the step, and the step.
+STEPS = [
+    ("samples", 96, write_plate, "", "read_evidence(path)"),
+    ("samples", 96, write_plate, "", "prepare_case(path, sample='s1')"),
+    ("people", 1000, BY_LOCUS, "", "read_references(path)"),
+    ("people, a row each", 100_000, write_people, "", "read_database(path)"),
+    ("people, a row a locus", 100_000, BY_LOCUS, "", "read_database(path)"),
+    ("populations", 1, write_frequencies, "", "read_frequencies(path)"),
+    ("cases", 1000, write_manifest, "", "read_manifest(path, {})"),
+    ("non-donors", 1000, None, "", "simulate_mixture(Design(non_donors=n), seed=1)"),
+    ("references", 50, None, RUN, "run.likelihood_ratio()"),
+    ("references", 50, None, f"{RUN}; lrs = run.likelihood_ratio()", "save_result(lrs, path + str(n))"),
+    ("runs", 100, None, RUNS, "calibrate(runs, people, seed=1).save(path + str(n) + '.toml')"),
+]
+
+
+def measure(path, count, write, setup, step):
+    if write:
+        write(path, count)
+    command = [sys.executable, "-c", MEASURE.format(setup, step), path, str(count)]
+    seconds, memory = map(float, subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.split())
+    return f"{seconds:.2f} s, {memory:.0f} MiB"
 
 
 def search(run, path):
@@ -87,22 +124,12 @@ def search(run, path):
 def main(run=None):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "table.csv"
-        for samples in (96, 960):
-            write_plate(path, samples)
-            measure("read_evidence", path, f"{samples} samples")
-        for count in (1_000, 10_000):
-            write_people(path, count, row_per_locus=True)
-            measure("read_references", path, f"{count:,} people")
-        for row_per_locus in (False, True):
-            for count in (100_000, 1_000_000):
-                write_people(path, count, row_per_locus=row_per_locus)
-                measure(
-                    "read_database",
-                    path,
-                    f"{count:,} people, a row a {'locus' if row_per_locus else 'person'}",
-                )
-            if run:
-                search(run, path)
+        for write in (write_people, BY_LOCUS) if run else ():
+            write(path, 1_000_000)
+            search(run, path)
+        for unit, usual, *job in () if run else STEPS:
+            figures = " | ".join(measure(path, count, *job) for count in (usual, 10 * usual))
+            print(f"| `{job[-1].partition('(')[0]}` | {usual:,} {unit} | {figures} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,10 @@
 """Kill a command at random moments, and check that each resumed run gives the digits of an unbroken one.
 
 python validation/kill_and_resume.py mixture stain.csv --contributors 2 --references people.csv --seed 1
+python validation/kill_and_resume.py batch cases.csv --seed 1
 """
 
+import csv
 import json
 import random
 import subprocess
@@ -15,10 +17,20 @@ KILLS = 20
 
 
 def files_of(folder):
-    """A finished run's result, and each table that it lists."""
-    result = json.loads((folder / "result.json").read_text(encoding="utf-8"))
-    assert all((folder / name).is_file() for name in result["files"])
-    return result, {name: (folder / name).read_bytes() for name in result["files"] if name.endswith(".csv")}
+    """The result and tables of a finished run, or of a batch and each of its cases, less the times taken."""
+    found = {}
+    for path in folder.rglob("result.json"):
+        result = found[path.relative_to(folder)] = json.loads(path.read_bytes(), object_hook=untimed)
+        for file in (path.parent / name for name in result["files"]):
+            assert file.is_file()
+            if file.suffix == ".csv":
+                rows = csv.DictReader(file.read_text(encoding="utf-8").splitlines())
+                found[file.relative_to(folder)] = list(map(untimed, rows))
+    return found
+
+
+def untimed(record):
+    return {key: value for key, value in record.items() if key != "seconds"}
 
 
 def main(arguments, scratch):
