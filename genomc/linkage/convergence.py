@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from genomc.linkage.distances import to_morgans
 from genomc.linkage.sampler.jit import Floats, Ints
 from genomc.linkage.settings import FEW_MARKERS
 from genomc.mcmc import Assessment, Draws
@@ -56,10 +57,10 @@ def read_orders(order: NDArray[np.int16], known_rank: Ints) -> Orders:
     return Orders(rank, turned, label, np.argsort(places, kind="stable"), modal)
 
 
-def in_order(orders: Orders) -> NDArray[np.bool_]:
-    """(chain, draw, pair): whether each adjacent pair of the best map is that way round."""
+def in_order(orders: Orders, apart: int = 1) -> NDArray[np.bool_]:
+    """(chain, draw, pair): whether each pair that is so far apart in the best map is that way round."""
     placed = orders.rank[:, :, orders.best]
-    return placed[:, :, :-1] < placed[:, :, 1:]
+    return placed[:, :, :-apart] < placed[:, :, apart:]
 
 
 def batch_error(values: NDArray[Any], batches: int = _BATCHES) -> Floats:
@@ -90,6 +91,14 @@ def _batches(values: NDArray[Any], count: int) -> NDArray[Any]:
 def lengths(draws: Draws) -> Floats:
     """(chain, draw): the sum of all recombination fractions."""
     return draws["theta"].sum(axis=(2, 3), dtype=np.float64)
+
+
+def mean_positions(orders: Orders, theta: NDArray[np.float32]) -> Floats:
+    """Each marker's Morgans from the start of the map, averaged over the sexes and the draws."""
+    steps = to_morgans(np.minimum(theta.mean(axis=3), 0.4))
+    steps = np.where(orders.turned[..., None], steps[..., ::-1], steps)
+    along = np.pad(steps.cumsum(axis=2), [(0, 0), (0, 0), (1, 0)])
+    return np.take_along_axis(along, orders.rank, axis=2).mean(axis=(0, 1), dtype=np.float64)
 
 
 def lost_chains(draws: Draws) -> NDArray[np.intp]:

@@ -44,15 +44,20 @@ def from_draws(orders: Orders, first: Focus, difficulty: Floats) -> Focus:
 def difficulty_of(orders: Orders, used: Focus) -> Floats:
     """For each marker, the variance that slow mixing adds to its order with its neighbours, had the effort
     been even."""
-    events = in_order(orders)
+    by_rank = np.convolve(added_variance(orders, 1), [0.25, 1, 1, 0.25])[1:-1] + 1e-3
+    return by_rank[np.argsort(orders.best)] * np.diff(used.effort, prepend=0) * orders.best.size
+
+
+def added_variance(orders: Orders, apart: int) -> Floats:
+    """What slow mixing adds, for the order of each pair that is so far apart in the best map."""
+    events = in_order(orders, apart)
     chance = events.mean(axis=(0, 1))
     added = np.maximum(batch_error(events, 3) ** 2 * events[..., 0].size - 2 * chance * (1 - chance), 0)
     if orders.best.size > FEW_MARKERS:
         # R-hat, which is what a long map waits for, sets that against the event's own variance.
         added /= np.maximum(4 * chance * (1 - chance), 0.25)
-    by_rank = np.convolve(added, [0.25, 1, 1, 0.25])[1:-1] + 1e-3
-    return by_rank[np.argsort(orders.best)] * np.diff(used.effort, prepend=0) * orders.best.size
+    return added
 
 
 def cumulative(weights: Floats) -> Floats:
-    return np.cumsum(weights) / weights.sum()
+    return np.cumsum(weights, axis=-1) / weights.sum(axis=-1, keepdims=True)

@@ -1,16 +1,18 @@
 """One linkage group as a model for the MCMC driver: how chains start, warm up and advance."""
 
 import time
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from numpy.random import Generator
 
 from genomc.errors import InputError
-from genomc.linkage import convergence, focus, start, tuning, warmup
+from genomc.linkage import convergence, focus, pooling, start, tuning, warmup
 from genomc.linkage.problem import Problem
+from genomc.linkage.sampler.schedule import Schedule
 from genomc.linkage.sampler.state import Chain
-from genomc.linkage.sampler.sweep import Record, Schedule
+from genomc.linkage.sampler.sweep import Record
 from genomc.linkage.settings import FEW_MARKERS
 from genomc.linkage.twopoint import Matrix
 from genomc.linkage.wording import listed
@@ -39,7 +41,7 @@ class MapModel:
         self._lod, self._difficulty = lod, np.zeros(problem.markers)
         self._first_focus = self._focus = focus.from_two_point(lod)
         self._guess = None if self.few else start.two_point_order(theta, lod)
-        self.warm_schedule, self.schedule = tuning.schedules(problem)
+        self.warm_schedule, self.schedule = tuning.warm_schedule(problem), tuning.sampling_schedule(problem)
         self._doubting: dict[int, Problem] = {}
         self._births: dict[int, int] = {}
         """For each chain that was lost, the draw at which it starts again."""
@@ -64,15 +66,21 @@ class MapModel:
                 draws = self._kept(run.draws)
                 self._check_error_rate(run.states[0], draws["error_rate"].mean())
                 return run._replace(draws=draws)
-            self._learn({name: values[:, goal // 2 :] for name, values in run.draws.items()}, goal)
+            self._learn(
+                {name: values[:, goal // 2 :] for name, values in run.draws.items()}, run.states, goal
+            )
             goal *= 2
 
-    def _learn(self, recent: Draws, made: int) -> None:
+    def _learn(self, recent: Draws, chains: Sequence[Chain], made: int) -> None:
         lost = convergence.lost_chains(recent)
         sound = np.delete(recent["order"], lost, axis=0)
         orders = convergence.read_orders(sound, self.problem.target.prior.known_rank)
         self._difficulty = np.maximum(focus.difficulty_of(orders, self._focus), self._difficulty / 2)
         self._focus = focus.from_draws(orders, self._first_focus, self._difficulty)
+        # A resumed run passes here again, with chains that have already learnt this.
+        if chains[0].born[0] + chains[0].age[0] == made:
+            position = convergence.mean_positions(orders, np.delete(recent["theta"], lost, axis=0))
+            pooling.pool(self.problem, [c for c in chains if c.stream not in lost], orders, position)
         if lost.size and len(self._restarts) <= _MOST_RESTARTS:
             self._restarts.append(made)
             self._births |= dict.fromkeys(lost.tolist(), made)
@@ -97,8 +105,10 @@ class MapModel:
             self._find_doubts(chain, rng)
         self.run(chain, warmup.rephasing(problem), 1, 1, rng, tilted=False)
         self._warm(chain, rng)
+        self._check_error_rate(chain, self.run(chain, Schedule(), 1, 1, rng, tilted=False).error_rate[0])
         chain.passes[:] = chain.flips[:] = 0
-        self._check_error_rate(chain, chain.error_rate[0])
+        if chain.passes.size:
+            chain.pass_effort[:] = focus.cumulative(pooling.nearby_passes(chain.order).ravel())
         tuning.forget(chain)
         return chain
 
@@ -107,7 +117,6 @@ class MapModel:
             chain = self.start(chain.stream, rng)
             chain.born[0] = self._births[chain.stream]
         record = self.run(chain, self.schedule, n_draws, 1 if self.few else 2, rng)
-        tuning.spread_effort(chain)
         # Doubts are only ever added here, so the kernels change finitely often.
         often = chain.misfits > _WORTH_DOUBTING * max(chain.tallied[0], _FEWEST_TALLIES)
         if (often & ~chain.doubted & ~self.problem.target.evidence.dense[:, None]).any():

@@ -8,19 +8,20 @@ from numpy.random import Generator
 
 from genomc.errors import InputError
 from genomc.linkage.dataset import Dataset
-from genomc.linkage.sampler.evidence import gather
+from genomc.linkage.sampler.evidence import fit_of, gather
 from genomc.linkage.sampler.families import DAM, SIRE, lay_out
 from genomc.linkage.sampler.flips import Flips, list_flips
 from genomc.linkage.sampler.jit import Ints
 from genomc.linkage.sampler.library import Flags, Library
 from genomc.linkage.sampler.prior import Prior, tabulate
+from genomc.linkage.sampler.schedule import Schedule
 from genomc.linkage.sampler.state import Chain, Focus, Target, new_chain, new_work
-from genomc.linkage.sampler.sweep import Record, Schedule, run
+from genomc.linkage.sampler.sweep import Record, run
 from genomc.linkage.sampler.tilt import Tilt, new_tilt
 from genomc.linkage.settings import MapSettings
 from genomc.linkage.wording import listed
 
-_FIRST_ERROR_RATE = 0.01
+_FIRST_ERROR_RATES = (0.01, 0.001)
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,8 +60,8 @@ class Problem:
         )
 
     def new_chain(self, stream: int, order: Ints, theta: float) -> Chain:
-        rate = _FIRST_ERROR_RATE if self.settings.error_rate is None else self.settings.error_rate
-        return new_chain(self.target, stream, order, theta, rate, self.doubted.copy(), self.flips.listed)
+        rates = _FIRST_ERROR_RATES if self.settings.error_rate is None else (self.settings.error_rate, 0)
+        return new_chain(self.target, stream, order, theta, rates, self.doubted.copy(), self.flips.listed)
 
     def imputed(self, stream: int, order: Ints, theta: float, rng: Generator) -> Chain:
         """A new chain, its indicators drawn marker by marker along `order`: sequential imputation."""
@@ -74,12 +75,9 @@ class Problem:
         if len(self.library.plans) > 1:
             return np.flatnonzero(doubted)
         chain = self.imputed(0, np.arange(self.markers), 0.5, np.random.default_rng(0))
-        a, b = np.moveaxis(chain.allele.reshape(self.markers, -1, 2).astype(np.int64), 2, 0)
-        low, high = np.sort(
-            [np.where(np.outer(evidence.x_linked, self.target.families.male), b, a), b], axis=0
-        )
-        columns = np.where(evidence.dense[:, None], high * (high + 1) // 2 + low, 1)
-        fit = np.take_along_axis(evidence.likelihood, columns[..., None], axis=2)[..., 0]
+        a, b = chain.allele[:, 0::2], chain.allele[:, 1::2]
+        shown = np.where(np.outer(evidence.x_linked, self.target.families.male), b, a)
+        fit = fit_of(evidence.dense, evidence.calls, evidence.likelihood, shown, b)
         return np.flatnonzero(doubted | (fit == 0).any(axis=1) | (chain.allele < 0).any(axis=1))
 
     def tilt(self, chain: Chain, *, active: bool = True) -> Tilt:

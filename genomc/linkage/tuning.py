@@ -1,90 +1,126 @@
-"""Where a chain spends its time: the mix of kernels, and the proposals that its history favours.
+"""The mix of kernels, and what a chain learns while it warms up. None of this changes the target."""
 
-None of this changes the target. During sampling it follows running means, so it settles down.
-"""
+from typing import NamedTuple
 
 import numpy as np
 
 from genomc.linkage.distances import to_morgans
-from genomc.linkage.focus import cumulative
 from genomc.linkage.problem import Problem
 from genomc.linkage.sampler.jit import unpack
 from genomc.linkage.sampler.library import Flags
-from genomc.linkage.sampler.state import Chain
-from genomc.linkage.sampler.sweep import Schedule
+from genomc.linkage.sampler.schedule import Schedule
+from genomc.linkage.sampler.state import MOST_PASSED, Chain
 from genomc.linkage.settings import FEW_MARKERS
 
-_SLOW_PASS = 0.005
+_BY_CIRCUIT = Schedule().circuits
 
 
-def schedules(problem: Problem) -> tuple[Schedule, Schedule]:
-    """For warm-up, which looks far afield, and for sampling."""
-    markers, families = float(problem.markers), len(problem.target.families.family_mask)
-    flips, sparse = problem.flips.listed, 1 - float(problem.target.evidence.dense.mean())
-    hidden = 1 - float(
-        problem.target.evidence.typed[:, np.diff(problem.target.families.first_child) > 0].mean()
-    )
-    regrowths = markers * families * (0.02 + 1.5 * hidden * (0.3 + 0.7 * sparse))
-    groups = problem.flips.family.size - flips
-    if markers <= FEW_MARKERS:
-        sampling = Schedule(
-            loci=0.25 * markers,
-            offspring=0.6,
-            meioses=0.15,
-            founders=0.03,
-            phases=0.3,
-            population=0.2,
-            flips=0.02 * flips,
-            discoveries=0.15 * groups,
-            regrowths=0.15 * regrowths,
-            slides=2 * markers,
-            blocks=2 * markers,
-            peeled_passes=0.7 * markers,
-            peeled_jumps=0.3,
-            peeled_blocks=1.5,
-        )
-        warm = {"peeled_steps": markers, "peeled_jumps": markers, "peeled_blocks": 2 * markers}
-    else:
-        peeled = markers * (0.022 + 0.04 * sparse)
-        sampling = Schedule(
-            loci=markers * (0.022 + 0.053 * sparse),
-            offspring=0.18,
-            windows=0.5 + 0.002 * markers,
-            meioses=0.08,
-            founders=0.005,
-            phases=0.1,
-            population=0.04,
-            flips=0.0025 * flips * (0.3 + 6 * sparse * hidden**0.5),
-            discoveries=0.2 * groups * (0.05 + sparse),
-            regrowths=0.075 * regrowths,
-            slides=0.4 * markers,
-            blocks=0.3 * markers,
-            peeled_steps=peeled,
-            peeled_jumps=peeled,
-            peeled_blocks=0.05 * markers,
-        )
-        warm = dict.fromkeys(
-            ("peeled_steps", "peeled_jumps", "peeled_blocks"), markers * (0.05 + 0.2 * sparse)
-        )
-    if sparse and problem.library.is_cheap().mean() > 0.5:
-        # Such circuits are as quick as the graph, and let a grandparent's error change with a phase.
-        sampling = sampling._replace(circuits=1.0, flips=max(sampling.flips, 0.02 * flips))
-    more = 1 if markers <= FEW_MARKERS else 2
-    return sampling._replace(
-        loci=3 * more * sampling.loci,
+class _Traits(NamedTuple):
+    markers: float
+    flips: float
+    groups: float
+    """Of meioses in which to discover a flip."""
+    sparse: float
+    """The share of markers that are not dense."""
+    hidden: float
+    """The share of parents' genotypes that are missing."""
+    regrowths: float
+    """In proportion to the places where a crossover could be blamed on more than one meiosis."""
+    cheap: bool
+    """Circuits are as quick as the graph, and let a grandparent's error change with a phase."""
+
+    @classmethod
+    def of(cls, problem: Problem) -> "_Traits":
+        families, evidence, flips = problem.target.families, problem.target.evidence, problem.flips
+        markers, sparse = float(problem.markers), 1 - float(evidence.dense.mean())
+        hidden = 1 - float(evidence.typed[:, np.diff(families.first_child) > 0].mean())
+        regrowths = markers * len(families.family_mask) * (0.02 + 1.5 * hidden * (0.3 + 0.7 * sparse))
+        cheap = bool(sparse and problem.library.is_cheap().mean() > 0.5)
+        return cls(markers, flips.listed, flips.family.size - flips.listed, sparse, hidden, regrowths, cheap)
+
+
+def warm_schedule(problem: Problem) -> Schedule:
+    """It looks far afield, and everywhere alike."""
+    markers, flips, groups, sparse, hidden, regrowths, cheap = _Traits.of(problem)
+    few = markers <= FEW_MARKERS
+    peeled = markers * (1 if few else 0.05 + 0.2 * sparse)
+    flipped = 0.04 if few else 0.01 * (0.3 + 6 * sparse * hidden**0.5)
+    return Schedule(
+        loci=markers * (0.75 if few else 0.13 + 0.32 * sparse),
         offspring=1.0,
-        windows=0.0,
         meioses=0.5,
         founders=0.05,
         phases=0.9,
         population=0.4,
-        flips=2 * more * sampling.flips,
-        discoveries=1.5 * more * sampling.discoveries,
-        regrowths=1.5 * more * sampling.regrowths,
+        flips=flips * max(flipped, 0.08 * cheap),
+        discoveries=groups * (0.22 if few else 0.6 * (0.05 + sparse)),
+        bundles=0.06 * groups * sparse * hidden,
+        regrowths=0.22 * regrowths,
+        circuits=1.0 if cheap else _BY_CIRCUIT,
         slides=0.8 * markers,
         blocks=5 * markers,
-        **warm,
-    ), sampling
+        peeled_steps=peeled,
+        peeled_passes=0.7 * markers * few,
+        peeled_jumps=peeled,
+        peeled_blocks=peeled * (1 + few),
+        refits=0.5 + 0.01 * markers,
+    )
+
+
+def sampling_schedule(problem: Problem) -> Schedule:
+    markers, flips, groups, sparse, hidden, regrowths, cheap = _Traits.of(problem)
+    if markers <= FEW_MARKERS:
+        # Cheap circuits mean typed parents, and so few ways to blame a crossover.
+        stories = 0.25 if cheap else 1.0
+        return Schedule(
+            loci=0.2 * markers,
+            offspring=0.6,
+            meioses=0.06,
+            founders=0.02,
+            phases=0.3,
+            population=0.6,
+            flips=flips * (0.01 if cheap else 0.005),
+            local_flips=0.03 * flips * stories,
+            learnt_flips=0.15 * groups * stories,
+            core=markers,
+            bundles=0.003 * groups,
+            discoveries=0.05 * groups,
+            regrowths=0.05 * regrowths * stories,
+            circuits=1.0 if cheap else _BY_CIRCUIT,
+            slides=markers,
+            blocks=2 * markers,
+            peeled_passes=0.5 * markers,
+            peeled_jumps=0.3 + 0.1 * markers * (1 - sparse),
+            peeled_blocks=2.0,
+            refits=0.1 + cheap + 3 * (1 - sparse),
+        )
+    # Where ancestors are untyped, indicators need peeling and flips. Elsewhere slides do most of the work.
+    deep = sparse * min(2 * hidden, 1)
+    peeled, passing = markers * (0.008 + 0.054 * sparse), sparse * (markers <= MOST_PASSED)
+    return Schedule(
+        loci=markers * (0.007 + 0.045 * sparse),
+        offspring=0.36 - 0.18 * deep,
+        windows=(1 + 0.007 * markers) * (1 - 0.5 * deep),
+        meioses=0.08,
+        founders=0.005,
+        phases=0.1 + 0.1 * deep,
+        population=0.015 + (0.015 + 4 / markers) * sparse,
+        marker_populations=0.02 * markers,
+        flips=flips * max(0.0005 + 0.015 * sparse * hidden**0.5, 0.02 * cheap),
+        local_flips=0.25 * markers * deep,
+        learnt_flips=0.25 * groups * sparse,
+        bundles=0.005 * groups * deep,
+        discoveries=groups * (0.01 + 0.07 * sparse),
+        regrowths=0.018 * regrowths,
+        circuits=1.0 if cheap else _BY_CIRCUIT,
+        slides=markers * (0.8 - 0.2 * sparse - 0.45 * deep),
+        blocks=0.3 * markers,
+        peeled_steps=peeled * (1 - 0.8 * passing),
+        peeled_passes=peeled * passing * (1 + 3 * deep),
+        peeled_jumps=peeled * (1 - 0.7 * passing),
+        peeled_blocks=0.05 * markers,
+        refits=1 + 0.001 * markers + 6 * cheap,
+    )
 
 
 def note_positions(problem: Problem, chain: Chain) -> None:
@@ -93,20 +129,8 @@ def note_positions(problem: Problem, chain: Chain) -> None:
     chain.position[chain.order] = np.cumsum([0, *to_morgans(np.minimum(crossed.mean(axis=1), 0.4))])
 
 
-def spread_effort(chain: Chain) -> None:
-    """Favour the flips that change crossovers, and the passes that succeed, but only just: an order that is
-    easily left needs no help."""
-    chain.flip_effort[:] = cumulative(np.sqrt((chain.flips[:, 1] + 0.02) / (chain.flips[:, 0] + 1)))
-    if chain.passes.size:
-        rank = np.argsort(np.argsort(chain.position, kind="stable"))
-        apart = np.abs(rank[:, None] - rank).ravel()
-        chance = chain.passes[:, 1] / (chain.passes[:, 0] + 1)
-        merit = chance * _SLOW_PASS**0.5 / (chance + _SLOW_PASS) ** 1.5
-        chain.pass_effort[:] = cumulative((merit + 0.02 / np.maximum(apart, 1) ** 3) * (apart > 0))
-
-
 def forget(chain: Chain) -> None:
-    for tally in (chain.misfits, chain.crossovers, chain.tallied):
+    for tally in (chain.misfits, chain.crossovers, chain.age, chain.tallied):
         tally[:] = 0
 
 

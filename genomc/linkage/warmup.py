@@ -12,13 +12,13 @@ from numpy.random import Generator
 from genomc.linkage import focus, start, tuning
 from genomc.linkage.problem import Problem
 from genomc.linkage.sampler.jit import Ints
+from genomc.linkage.sampler.schedule import Schedule
 from genomc.linkage.sampler.state import Chain
-from genomc.linkage.sampler.sweep import Schedule
 from genomc.linkage.twopoint import Matrix
 
 _PLACING, _STAGE = 8, 10  # sweeps
 _SCAFFOLD_STAGES, _GROWTH = 6, 1.25
-_MOST_REGROWTHS, _LONGEST_REGROWN, _SHORTER = 5, 400, 0.96
+_REGROWTHS, _LONGEST_REGROWN = 2, 400
 _SMALLEST_SCAFFOLD, _MOST_DOUBLINGS = 20, 4
 
 
@@ -31,14 +31,10 @@ def from_random_order(problem: Problem, lod: Matrix, stream: int, rng: Generator
 
 def regrown(problem: Problem, guess: Ints, lod: Matrix, stream: int, rng: Generator) -> Chain:
     """Two-point evidence is poor where parents are untyped, so where time allows, the map is grown again from
-    its own order until that stops making it shorter."""
-    best, failures = grown(problem, guess, lod, stream, rng), 0
-    for _ in range(_MOST_REGROWTHS * (guess.size <= _LONGEST_REGROWN)):
-        again = grown(problem, best.order, lod, stream, rng)
-        failures += again.position.max() > _SHORTER * best.position.max()
-        best = min(best, again, key=lambda chain: chain.position.max())
-        if failures == 2:
-            break
+    its own order, and the shortest is kept."""
+    best = grown(problem, guess, lod, stream, rng)
+    for _ in range(_REGROWTHS * (guess.size <= _LONGEST_REGROWN)):
+        best = min(best, grown(problem, best.order, lod, stream, rng), key=lambda chain: chain.position.max())
     return best
 
 
@@ -86,7 +82,8 @@ def _extended(part: Problem, smaller: Chain, old: Ints, guess: Ints, rng: Genera
     order = start.respecting(order, part.target.prior.known_rank)
     chain = part.new_chain(smaller.stream, order, float(np.clip(smaller.theta.mean(), 0.005, 0.3)))
     chain.bits[old], chain.allele[old], chain.frequency[old] = smaller.bits, smaller.allele, smaller.frequency
-    chain.error_rate[:], chain.spacing[:] = smaller.error_rate, smaller.spacing
+    chain.usual_error[:], chain.own_error[old] = smaller.usual_error, smaller.own_error
+    chain.spacing[:] = smaller.spacing
     # Imputation skips what is frozen. What really was frozen is redrawn too, or it would pin its marker.
     chain.frozen[old] = ~smaller.frozen
     part.impute(chain, rng)
@@ -95,7 +92,7 @@ def _extended(part: Problem, smaller: Chain, old: Ints, guess: Ints, rng: Genera
 
 def _settle(problem: Problem, chain: Chain, lod: Matrix, stages: int, passes: int, rng: Generator) -> None:
     """Markers first find their places by order moves alone, before their neighbours adapt to them."""
-    schedule, even = tuning.schedules(problem)[0], focus.from_two_point(lod)
+    schedule, even = tuning.warm_schedule(problem), focus.from_two_point(lod)
     placing = Schedule(peeled_steps=6 * schedule.peeled_steps, peeled_jumps=2 * schedule.peeled_jumps)
     placing = placing._replace(slides=0.3 * schedule.slides)
     for stage in [placing] + stages * [schedule]:

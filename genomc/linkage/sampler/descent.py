@@ -11,7 +11,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from genomc.linkage.sampler.jit import Bits, Floats, Ints, inlined, kernel, popcount
+from genomc.linkage.sampler.jit import Bits, Floats, inlined, kernel, popcount
 from genomc.linkage.sampler.peeling import peel, sample_peeled
 from genomc.linkage.sampler.state import Chain, Graph, Target, Work
 
@@ -44,10 +44,11 @@ def log_fit(
     families = target.families
     people = slice(families.first_person[family], families.first_person[family + 1])
     genes = slice(2 * people.start, 2 * people.stop)
-    parent, meiosis, source = families.parent[genes], families.meiosis[genes], families.source[genes]
-    founders = _trace(parent, meiosis, source, people.start, work.rows[1], work.graph)
+    descent = families.descent[families.first_descent[family] : families.first_descent[family + 1]]
+    _trace(descent, work.rows[1], work.graph.origin)
     typed, alleles = target.evidence.typed[marker, people], chain.allele[marker, genes]
-    fit = _assign(typed, alleles, chain.frequency[marker], founders, work.graph, adopt, rng)
+    graph = Graph(work.graph.origin[genes], work.graph.allowed, work.graph.edges, work.graph.members)
+    fit = _assign(typed, alleles, chain.frequency[marker], alleles.size - len(descent), graph, adopt, rng)
     for word in range(chain.bits.shape[1] * adopt):
         chain.bits[marker, word] = work.rows[1, word]
     return fit
@@ -64,21 +65,15 @@ def _log_fit_by_circuit(
 
 
 @inlined
-def _trace(parent: Ints, meiosis: Ints, source: Ints, first: int, bits: Bits, graph: Graph) -> int:
-    """Find the founder copy behind each of a family's gene copies. Returns how many founder copies it has."""
-    founders = 0
-    for gene in range(parent.size):
-        if parent[gene] < 0:
-            graph.origin[gene], graph.allowed[founders] = founders, _ANY
-            founders += 1
-        else:
-            own = meiosis[gene]
-            side = source[gene] if own < 0 else bits[own >> 6] >> (own & 63) & 1
-            graph.origin[gene] = graph.origin[np.uint64(2 * (parent[gene] - first) + side)]
-    return founders
+def _trace(descent: NDArray[np.uint32], bits: Bits, origin: NDArray[np.uint32]) -> None:
+    """Find the founder copy behind each inherited one."""
+    for row in range(len(descent)):
+        meiosis = np.int64(descent[row, 2])
+        side = bits[meiosis >> 6] >> (meiosis & 63) & np.int64(descent[row, 3])
+        origin[descent[row, 0]] = origin[np.uint64(np.int64(descent[row, 1]) + side)]
 
 
-@kernel
+@inlined
 def _assign(
     typed: NDArray[np.bool_],
     alleles: NDArray[np.int8],
@@ -90,6 +85,8 @@ def _assign(
 ) -> float:
     """Sum over the founder alleles that give the typed people their genotypes, and perhaps draw one set."""
     origin, allowed, edges, count = graph.origin, graph.allowed, graph.edges, 0
+    for founder in range(founders):
+        allowed[founder] = _ANY
     for person in range(typed.size):
         if typed[person]:
             u, v = origin[2 * person], origin[2 * person + 1]

@@ -1,5 +1,6 @@
 """The genotype data as flat arrays, and the penetrance that they give a pair of true alleles."""
 
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,8 @@ MAX_ALLELES = 61
 """Seen at one marker. A set of alleles is one word, with bits to spare for "unseen" and "any other"."""
 # With two alleles most errors obey Mendel, and a table of all genotypes is small.
 _MOST_DENSE = 2
+STRANGER, SIBLING = range(2)
+"""The kinds of error: a call is that of a random person, or that of a random child of the parents' calls."""
 
 
 class Evidence(NamedTuple):
@@ -29,6 +32,10 @@ class Evidence(NamedTuple):
     """For each person, whether a genotype can be mistyped."""
     likelihood: NDArray[np.float32]
     """(marker, person, column), before typing error."""
+    from_sibling: NDArray[np.float32]
+    """(marker, person): the chance of the record from the parents' calls, or -1 if it has no such error."""
+    exposed: Ints
+    """(marker, kind): how many calls can have each kind of error."""
     frequency: Floats
     """(marker, allele): the file's frequencies, or else the counted ones."""
     concentration: Floats
@@ -69,10 +76,45 @@ def gather(dataset: Dataset, families: Families, frequency_weight: float = 0.0) 
     x_linked = np.array([marker.x_linked for marker in dataset.markers])
     typed = np.ascontiguousarray(dataset.typed[:, people])
     fallible = ~dataset.certain[people]
+    haploid = np.outer(x_linked, families.male)
+    from_sibling = np.where(typed & fallible, _from_sibling(families, dense, haploid, calls, likelihood), -1)
+    exposed = np.stack([(typed & fallible).sum(axis=1), (from_sibling >= 0).sum(axis=1)], axis=1)
     evidence = Evidence(
-        alleles, dense, x_linked, calls, typed, fallible, likelihood, frequency, concentration
+        *(alleles, dense, x_linked, calls, typed, fallible, likelihood),
+        *(from_sibling, exposed, frequency, concentration),
     )
     return evidence, labels
+
+
+def _from_sibling(
+    families: Families,
+    dense: NDArray[np.bool_],
+    haploid: NDArray[np.bool_],
+    calls: NDArray[np.int8],
+    likelihood: NDArray[np.float32],
+) -> NDArray[np.float32]:
+    sire, dam = calls[:, families.parent[0::2]], calls[:, families.parent[1::2]]
+    called = (families.parent[0::2] >= 0) & (dam[..., 1] >= 0) & (haploid | (sire[..., 1] >= 0))
+    total = np.zeros(called.shape, dtype=np.float32)
+    for paternal, maternal in product(range(2), repeat=2):
+        b = dam[..., maternal] * called
+        total += fit_of(dense, calls, likelihood, np.where(haploid, b, sire[..., paternal] * called), b)
+    return np.where(called, total / 4, -1)
+
+
+def fit_of(
+    dense: NDArray[np.bool_],
+    calls: NDArray[np.int8],
+    likelihood: NDArray[np.float32],
+    a: NDArray[np.int8],
+    b: NDArray[np.int8],
+) -> NDArray[np.float32]:
+    """(marker, person): the likelihood of these true alleles. It is `column` for whole arrays."""
+    low, high = np.minimum(a, b), np.maximum(a, b).astype(np.int16)
+    first, second = calls[..., 0], calls[..., 1]
+    fits = np.where(second < 0, (first == a) | (first == b), (first == low) & (second == high))
+    columns = np.where(dense[:, None], high * (high + 1) // 2 + low, fits)
+    return np.take_along_axis(likelihood, columns[..., None], axis=2)[..., 0]
 
 
 def _seen_alleles(dataset: Dataset, index: int) -> Ints:

@@ -32,6 +32,10 @@ class Families(NamedTuple):
     first_child: Ints
     child_gene: Ints
     """The copies that person `i` passes on are `child_gene[first_child[i] : first_child[i + 1]]`."""
+    first_descent: Ints
+    descent: NDArray[np.uint32]
+    """Family by family, a row for each inherited copy: itself, the parent's copy that it is if its indicator
+    is 0, its meiosis, and whether it has one."""
     sex: Ints
     """For each meiosis, the map that it follows: 0 for all, or 0 for sires and 1 for dams."""
     sex_mask: Bits
@@ -94,6 +98,10 @@ def lay_out(
         gene=gene,
         first_child=np.cumsum([0, *offspring]),
         child_gene=inherited[np.argsort(parent[inherited], kind="stable")],
+        first_descent=np.searchsorted(inherited, 2 * first_person),
+        descent=np.column_stack(
+            [np.arange(parent.size), 2 * parent + source * ~counted, meiosis * counted, counted]
+        )[inherited].astype(np.uint32),
         sex=sex,
         sex_mask=pack(in_sex),
         sex_total=in_sex.sum(axis=1),

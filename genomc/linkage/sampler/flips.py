@@ -14,10 +14,22 @@ from numpy.random import Generator
 from genomc.linkage.sampler.descent import is_blocked, log_fit
 from genomc.linkage.sampler.evidence import Evidence
 from genomc.linkage.sampler.families import Families, children_of
-from genomc.linkage.sampler.jit import Bits, Ints, get_bit, inlined, kernel, set_bit
+from genomc.linkage.sampler.jit import (
+    Bits,
+    Floats,
+    Ints,
+    below,
+    chance_of,
+    get_bit,
+    inlined,
+    kernel,
+    popcount,
+    set_bit,
+)
 from genomc.linkage.sampler.peeling import peel, remember, restore, sample_peeled, set_bridge
 from genomc.linkage.sampler.state import Chain, Target, Work
 
+BLIND = 0
 _LARGEST_GROUPED_SIBSHIP = 12
 _SMALLEST_SWAPPED_SIBSHIP = 6
 
@@ -30,6 +42,9 @@ class Flips(NamedTuple):
     """Rows of a meiosis, the meiosis whose indicator it takes, and whether that is inverted."""
     listed: int
     """The rest are not flips, but groups of meioses in which to discover one."""
+    first_holder: Ints
+    holder: Ints
+    """The flips, then the groups, that hold meiosis m: `holder[first_holder[m] : first_holder[m + 1]]`."""
 
 
 def list_flips(families: Families, evidence: Evidence) -> Flips:
@@ -65,12 +80,36 @@ def list_flips(families: Families, evidence: Evidence) -> Flips:
             own = [2 * person + side for person in {*couple, *sibs} for side in range(2)]
             passed_on = np.concatenate([children_of(families, person) for person in (*couple, *sibs)])
             flips.append((couple[0], inverted(np.union1d(own, passed_on))))
+    sizes = np.array([len(changes) for _, changes in flips], dtype=np.int64)
+    rows = np.array([row for _, changes in flips for row in changes], dtype=np.int64).reshape(-1, 3)
     return Flips(
         listed=listed,
         family=families.family[[person for person, _ in flips]],
-        first=np.cumsum([0, *(len(changes) for _, changes in flips)]),
-        changes=np.array([row for _, changes in flips for row in changes], dtype=np.int64).reshape(-1, 3),
+        first=np.cumsum([0, *sizes]),
+        changes=rows,
+        first_holder=np.cumsum([0, *np.bincount(rows[:, 0], minlength=families.gene.size)]),
+        holder=np.repeat(np.arange(sizes.size), sizes)[np.argsort(rows[:, 0], kind="stable")],
     )
+
+
+@kernel
+def choose_listed(flips: Flips, effort: Floats, meiosis: int, rng: Generator) -> int:
+    """A listed flip that holds the meiosis, in proportion to its effort; or -1."""
+    choice, total = -1, 0.0
+    for flip in flips.holder[flips.first_holder[meiosis] : flips.first_holder[meiosis + 1]]:
+        if flip < flips.listed:
+            total += chance_of(effort, flip)
+            choice = flip if rng.random() * total < chance_of(effort, flip) else choice
+    return choice
+
+
+@kernel
+def choose_group(flips: Flips, meiosis: int, rng: Generator) -> int:
+    """A group that holds the meiosis; or -1."""
+    start = stop = flips.first_holder[meiosis + 1]
+    while start > flips.first_holder[meiosis] and flips.holder[start - 1] >= flips.listed:
+        start -= 1
+    return flips.holder[start + below(stop - start, rng)] if start < stop else -1
 
 
 @kernel
@@ -86,35 +125,39 @@ def flip_step(
     family: int,
     changes: Ints,
     anchor: int,
+    core: int,
     reach: int,
     rng: Generator,
 ) -> bool:
     """Returns whether any crossover changed.
 
-    With an `anchor` rank, its data are left out, and only the markers around it where the flip is possible
-    take part, up to `reach` each way. `work.forward` holds, for each rank, the log weights of not flipping
-    and flipping, and then the probabilities that the rank before is flipped, given each.
+    The markers within `core` of the `anchor` rank take part, and those beyond for as long as the flip is
+    possible, up to `reach` each way. A core of BLIND leaves the anchor's own data out. `work.forward` holds,
+    for each rank, the log weights of not flipping and flipping, and then the probabilities that the rank
+    before is flipped, given each.
     """
     order, forward = chain.order, work.forward
     for sex in range(work.odds.shape[1]):
         set_bridge(work.bridge, sex, 0.0, 0.5)
-    low = high = anchor
+    low, high, blind, possible = anchor, anchor, core == BLIND, core == BLIND
     for direction in (-1, 1):
-        rank = anchor + direction
+        rank = anchor + direction * (blind or direction > 0)
         while 0 <= rank < order.size:
-            low, high = max(min(low, rank), 0), max(high, rank)
+            low, high = min(low, rank), max(high, rank)
             forward[rank, 0], forward[rank, 1] = 0.0, -math.inf
-            near = anchor < 0 or abs(rank - anchor) <= reach
-            if near and not is_blocked(target, chain, work, order[rank], family):
+            if abs(rank - anchor) <= reach and not is_blocked(target, chain, work, order[rank], family):
                 for state in range(1, -1, -1):
                     _try_flip(chain.bits, order[rank], changes, state, work.rows)
                     forward[rank, state] = log_fit(target, chain, work, order[rank], family, False, rng)
                     if forward[rank, state] == -math.inf:
                         break
-            if anchor >= 0 and forward[rank, 1] == -math.inf:
+            possible |= forward[rank, 1] > -math.inf
+            if abs(rank - anchor) >= core and forward[rank, 1] == -math.inf:
                 break
             rank += direction
-    if anchor >= 0:
+    if not possible:
+        return False
+    if blind:
         forward[anchor, 0] = forward[anchor, 1] = 0.0
     for rank in range(low + 1, high + 1):
         for state in range(2):
@@ -123,7 +166,7 @@ def flip_step(
 
     crossed, flip = False, int(rng.random() * (1 + math.exp(forward[high, 0] - forward[high, 1])) < 1)
     for rank in range(high, low - 1, -1):
-        if flip and rank == anchor:
+        if flip and blind and rank == anchor:
             restore(target, chain, work, order[rank], family)
         elif flip:
             _try_flip(chain.bits, order[rank], changes, 1, work.rows)
@@ -152,7 +195,7 @@ def discover_flip(
     That marker's data then weigh the same either way, having been used once to get here and once to propose,
     so it is the anchor of a `flip_step`. This finds the stories about untyped relatives that no list holds.
     """
-    bits, rows, count = chain.bits, work.rows, 0
+    bits, rows = chain.bits, work.rows
     for sex in range(len(work.bridge)):
         for flanks in range(4):
             work.bridge[sex, flanks, 1] = ((flanks >> 1) + (flanks & 1)) / 2
@@ -164,10 +207,21 @@ def discover_flip(
         set_bit(rows, 1, meiosis, 1 - get_bit(rows, 0, meiosis))
     if not chain.frozen[marker, family] and peel(target, chain, work, marker, family, rows, 0, 1) > -math.inf:
         sample_peeled(target, chain, work, marker, family, rng)
-    for meiosis in group:
-        if get_bit(bits, marker, meiosis) != get_bit(rows, 0, meiosis):
-            work.changes[count, 0], work.changes[count, 1], work.changes[count, 2] = meiosis, meiosis, 1
-            count += 1
+    for word in range(bits.shape[1]):
+        rows[1, word] = bits[marker, word] ^ rows[0, word]
+    return as_flip(rows[1], work.changes)
+
+
+@kernel
+def as_flip(inverted: Bits, changes: Ints) -> int:
+    """Leave the flip that inverts these meioses in `changes`, and return its length."""
+    count = 0
+    for word in range(inverted.size):
+        left = inverted[word]
+        while left:
+            meiosis = 64 * word + popcount((left & -left) - 1)
+            changes[count, 0], changes[count, 1], changes[count, 2] = meiosis, meiosis, 1
+            left, count = left & left - 1, count + 1
     return count
 
 

@@ -9,12 +9,14 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from genomc.linkage.sampler.evidence import column
-from genomc.linkage.sampler.jit import Bits, Floats, Ints, get_bit, inlined, kernel, set_bit
+from genomc.linkage.sampler.jit import Bits, Floats, Ints, get_bit, inlined, kernel, popcount, set_bit
 from genomc.linkage.sampler.meioses import check_frozen
 from genomc.linkage.sampler.state import Chain, Target, Work
 
 Batch = NDArray[np.uint32]
 _PERSON, _SIRE, _DAM = range(3)
+# Rows of `work.rows`.
+_DRAWN, _OWN = range(2)
 
 
 @kernel
@@ -24,8 +26,19 @@ def offspring_step(
     """`batch` is up to `LANES` rows of `Families.childless`. The ranks `low` and `high` bound what is drawn,
     and are held unless they end the map."""
     families, lanes, markers, last_sex = target.families, work.lanes, chain.order.size, work.odds.shape[1] - 1
+    pinned = False
+    for word in range(chain.bits.shape[1]):
+        work.rows[_DRAWN, word] = work.rows[_OWN, word] = 0
+    for lane in range(len(batch)):
+        for side in range(2):
+            meiosis = families.meiosis[2 * np.int64(batch[lane, _PERSON]) + side]
+            pinned |= meiosis < 0
+            if meiosis >= 0:
+                set_bit(work.rows, _OWN, meiosis, 1)
     for rank in range(low, high + 1):
         _emit(target, chain, chain.order[rank], batch, lanes[rank])
+        if pinned or target.evidence.x_linked[chain.order[rank]]:
+            _pin(target, chain.order[rank], batch, lanes[rank])
         if rank in (low, high) and 0 < rank < markers - 1:
             _hold(families.meiosis, chain.bits, chain.order[rank], batch, lanes[rank])
         if rank > low:
@@ -37,18 +50,34 @@ def offspring_step(
         states[lane], chances[lane] = 0, rng.random()
     for rank in range(high, low - 1, -1):
         sire, dam = (work.odds[rank, 0], work.odds[rank, last_sex]) if rank < high else (1.0, 1.0)
-        _step_back(lanes[rank], sire, dam, states, chances, rng)
+        if not _all_stay(lanes[rank], sire, dam, states, chances):
+            for lane in range(len(batch)):
+                if chances[lane] >= 1:
+                    states[lane] ^= _draw_crossover(lanes[rank], lane, states[lane], sire, dam, rng)
+                    chances[lane] = rng.random()
+                    for side in range(2):
+                        meiosis = families.meiosis[2 * np.int64(batch[lane, _PERSON]) + side]
+                        if meiosis >= 0:
+                            set_bit(work.rows, _DRAWN, meiosis, states[lane] >> (1 - side) & 1)
         marker = chain.order[rank]
-        for lane in range(len(batch)):
-            person, state = np.int64(batch[lane, _PERSON]), states[lane]
-            for side in range(2):
-                meiosis, drawn = families.meiosis[2 * person + side], state >> (1 - side) & 1
-                if meiosis >= 0 and get_bit(chain.bits, marker, meiosis) != drawn:
-                    set_bit(chain.bits, marker, meiosis, drawn)
-                    allele = chain.allele[marker, batch[lane, _SIRE + side] + drawn]
-                    if allele != chain.allele[marker, 2 * person + side]:
-                        chain.allele[marker, 2 * person + side] = allele
-                        check_frozen(target, chain, marker, families.family[person])
+        for word in range(chain.bits.shape[1]):
+            changed = (chain.bits[marker, word] ^ work.rows[_DRAWN, word]) & work.rows[_OWN, word]
+            chain.bits[marker, word] ^= changed
+            pass_on(target, chain, marker, word, changed)
+
+
+@inlined
+def pass_on(target: Target, chain: Chain, marker: int, word: int, changed: int) -> None:
+    """Give childless people the alleles that their indicators choose, where those in a word have changed."""
+    families = target.families
+    while changed:
+        meiosis = 64 * word + popcount((changed & -changed) - 1)
+        changed &= changed - 1
+        gene = families.gene[meiosis]
+        allele = chain.allele[marker, 2 * families.parent[gene] + get_bit(chain.bits, marker, meiosis)]
+        if allele != chain.allele[marker, gene]:
+            chain.allele[marker, gene] = allele
+            check_frozen(target, chain, marker, families.family[gene >> 1])
 
 
 @inlined
@@ -73,7 +102,14 @@ def _emit(target: Target, chain: Chain, marker: int, batch: Batch, table: Floats
             )
         for state in range(4):
             table[state, lane] = penetrance[person, np.uint64(columns[state])]
-        gene = 2 * np.int64(person)
+
+
+@inlined
+def _pin(target: Target, marker: int, batch: Batch, table: Floats) -> None:
+    """Rule out the states that change an indicator which is not sampled."""
+    families, x_linked = target.families, target.evidence.x_linked[marker]
+    for lane in range(len(batch)):
+        gene = 2 * np.int64(batch[lane, _PERSON])
         pinned = 2 * (x_linked or families.meiosis[gene] < 0) + (families.meiosis[gene + 1] < 0)
         for state in range(4 * (pinned > 0)):
             table[state, lane] *= (state ^ 2 * families.source[gene]) & pinned == 0
@@ -88,26 +124,28 @@ def _hold(meiosis: Ints, bits: Bits, marker: int, batch: Batch, table: Floats) -
                 table[state, lane] *= state >> (1 - side) & 1 == get_bit(bits, marker, own)
 
 
-@inlined
-def _step_back(table: Floats, sire: float, dam: float, states: Ints, chances: Floats, rng: Generator) -> None:
-    """A uniform number lasts until a crossover: given none, it is uniform again once rescaled."""
+@kernel
+def _all_stay(table: Floats, sire: float, dam: float, states: Ints, chances: Floats) -> bool:
+    """One step of backward sampling. A uniform number lasts until a crossover: given none, it is uniform
+    again once rescaled. Otherwise it is left at 1 or more."""
+    leaving = 0
     for lane in range(states.size):
-        state = states[lane] & 3
-        stay, by_dam, by_sire = (
-            table[state, lane],
-            dam * table[state ^ 1, lane],
-            sire * table[state ^ 2, lane],
-        )
-        leave = by_dam + by_sire + sire * dam * table[state ^ 3, lane]
-        u = chances[lane] * (stay + leave)
-        if u < stay:
-            chances[lane] = u / stay
-        elif leave > 0:
-            u = rng.random() * leave
-            states[lane], chances[lane] = (
-                state ^ (1 if u < by_dam else 2 if u < by_dam + by_sire else 3),
-                rng.random(),
-            )
+        a, b, c, d = table[0, lane], table[1, lane], table[2, lane], table[3, lane]
+        paternal, maternal = states[lane] & 2 != 0, states[lane] & 1 != 0
+        a, b, c, d = c if paternal else a, d if paternal else b, a if paternal else c, b if paternal else d
+        a, b, c, d = b if maternal else a, a if maternal else b, d if maternal else c, c if maternal else d
+        chance = chances[lane] * ((a + dam * b + sire * (c + dam * d)) / a)
+        chances[lane] = chance
+        leaving += chance >= 1
+    return leaving == 0
+
+
+@kernel
+def _draw_crossover(table: Floats, lane: int, state: int, sire: float, dam: float, rng: Generator) -> int:
+    """Which of a person's indicators change, given that one does."""
+    by_dam, by_sire = dam * table[state ^ 1, lane], sire * table[state ^ 2, lane]
+    u = rng.random() * (by_dam + by_sire + sire * dam * table[state ^ 3, lane])
+    return 1 if u < by_dam else 2 if u < by_dam + by_sire else 3
 
 
 @kernel

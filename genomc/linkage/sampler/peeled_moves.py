@@ -10,7 +10,20 @@ import math
 
 from numpy.random import Generator
 
-from genomc.linkage.sampler.jit import Floats, Ints, accepts, below, inlined, kernel, popcount, recombinants
+from genomc.linkage.sampler.jit import (
+    Floats,
+    Ints,
+    accepts,
+    below,
+    chance_of,
+    draw_beta,
+    get_bit,
+    inlined,
+    kernel,
+    log_beta_density,
+    popcount,
+    recombinants,
+)
 from genomc.linkage.sampler.orders import (
     Block,
     apply,
@@ -21,17 +34,29 @@ from genomc.linkage.sampler.orders import (
     propose_block,
     rank_of,
 )
-from genomc.linkage.sampler.peeling import peel, redraw, set_bridge
+from genomc.linkage.sampler.peeling import peel_ratio, redraw, set_bridge
 from genomc.linkage.sampler.prior import NO_CROSSOVER, draw_theta, log_density
 from genomc.linkage.sampler.state import NOBODY, Chain, Focus, Target, Work
 
 _ANYWHERE = 0.05
 # θ for an end marker is proposed as if from this share of the meioses, and with no more than this shape.
 _TRUST, _SHARPEST = 0.25, 6.0
+# Twice those shape where a marker splits an inner gap. This share of either proposal is uniform instead.
+_UNIFORM = 0.25
 
 
-@inlined
-def _log_joins(
+@kernel
+def _propose_fraction(a: float, b: float, limit: float, rng: Generator) -> float:
+    return limit * rng.random() if rng.random() < _UNIFORM else draw_beta(a, b, rng)
+
+
+@kernel
+def _log_proposed(x: float, a: float, b: float, limit: float) -> float:
+    return math.log(_UNIFORM / limit + (1 - _UNIFORM) * math.exp(log_beta_density(x, a, b)))
+
+
+@kernel
+def log_joins(
     target: Target,
     chain: Chain,
     work: Work,
@@ -44,7 +69,7 @@ def _log_joins(
     """Draw the θ on each side of a marker into `work.joins[slot]`; return ln(prior / proposal density).
 
     An even slot is where the marker is now, so its θ are drawn given its indicators. In a new inner gap the
-    marker splits the distance uniformly, which has the distance as its Jacobian.
+    marker splits the distance, most often near its own position, and the distance is the Jacobian.
     """
     families, prior, bits = target.families, target.prior, chain.bits
     total = log_bond(target, left, marker) + log_bond(target, marker, right) - log_bond(target, left, right)
@@ -64,20 +89,23 @@ def _log_joins(
             a = min(1 + _TRUST * meioses * guess, _SHARPEST)
             b = a / guess - a
             if slot % 2:
-                x = rng.standard_gamma(a)
-                joins[side] = x / (x + rng.standard_gamma(b))
+                joins[side] = _propose_fraction(a, b, 0.5, rng)
             if not 0 < joins[side] < 0.5:
                 return -math.inf
             total += log_density(prior.shape, prior.log_scale, spacing, joins[side])
-            total -= (a - 1) * math.log(joins[side]) + (b - 1) * math.log1p(-joins[side])
-            total -= math.lgamma(a + b) - math.lgamma(a) - math.lgamma(b)
+            total -= _log_proposed(joins[side], a, b, 0.5)
             continue
+        gap = chain.position[right] - chain.position[left]
+        along = min(max((chain.position[marker] - chain.position[left]) / gap, 0.0), 1.0) if gap else 0.5
+        sharpness = 2 * min(_TRUST * meioses * abs(gap), _SHARPEST)
+        a, b = 1 + sharpness * along, 1 + sharpness * (1 - along)
         if slot % 2:
             count = recombinants(bits, left, right, families.sex_mask, sex)
-            log_whole, u = math.log1p(-2 * draw_theta(prior, spacing, sex, count, meioses, rng)), rng.random()
+            log_whole = math.log1p(-2 * draw_theta(prior, spacing, sex, count, meioses, rng))
+            u = _propose_fraction(a, b, 1.0, rng)
             joins[0], joins[1] = -0.5 * math.expm1(u * log_whole), -0.5 * math.expm1((1 - u) * log_whole)
         log_whole = math.log1p(-2 * joins[0]) + math.log1p(-2 * joins[1])
-        total += math.log(-0.5 * log_whole)
+        total += math.log(-0.5 * log_whole) - _log_proposed(math.log1p(-2 * joins[0]) / log_whole, a, b, 1.0)
         for part in range(3):
             theta = joins[part] if part < 2 else -0.5 * math.expm1(log_whole)
             total += (1 if part < 2 else -1) * log_density(prior.shape, prior.log_scale, spacing, theta)
@@ -85,22 +113,34 @@ def _log_joins(
 
 
 @inlined
-def _log_fit(target: Target, chain: Chain, work: Work, marker: int, left: int, right: int) -> float:
-    """Peel the marker's families, but for those in `work.rows[0]`, whose indicators stay as they are."""
+def _is_peeled(target: Target, work: Work, family: int) -> bool:
+    """The others are in `work.rows[0]`, and their indicators stay as they are."""
+    first = target.families.first_meiosis[family]
+    return first < target.families.first_meiosis[family + 1] and not get_bit(work.rows, 0, first)
+
+
+@inlined
+def _log_fit_ratio(
+    target: Target, chain: Chain, work: Work, marker: int, around: tuple[int, int, int, int]
+) -> float:
+    """The marker's likelihood in its new gap over that in its old one."""
     families, bits, total = target.families, chain.bits, 0.0
     for family in range(len(families.family_mask)):
-        first = families.first_meiosis[family]
-        if first < families.first_meiosis[family + 1] and not work.rows[0, first >> 6] >> (first & 63) & 1:
-            total += peel(target, chain, work, marker, family, bits, left, right)
-    for sex in range(chain.spacing.size):
-        for differs in range(4):
-            count = 0
-            for word in range(bits.shape[1]):
-                before, after = bits[marker, word] ^ bits[left, word], bits[marker, word] ^ bits[right, word]
-                pattern = (before if differs & 2 else ~before) & (after if differs & 1 else ~after)
-                count += popcount(pattern & work.rows[0, word] & families.sex_mask[sex, word])
-            if count:
-                total += count * math.log(work.bridge[sex, differs, 0])
+        if _is_peeled(target, work, family):
+            total += peel_ratio(target, chain, work, marker, family, around)
+    for moved in range(2):
+        left, right = around[2 * moved], around[2 * moved + 1]
+        bridge = work.other_bridge if moved else work.bridge
+        for sex in range(chain.spacing.size):
+            for differs in range(4):
+                count = 0
+                for word in range(bits.shape[1]):
+                    own = bits[marker, word]
+                    before, after = own ^ bits[left, word], own ^ bits[right, word]
+                    pattern = (before if differs & 2 else ~before) & (after if differs & 1 else ~after)
+                    count += popcount(pattern & work.rows[0, word] & families.sex_mask[sex, word])
+                if count:
+                    total += (2 * moved - 1) * count * math.log(bridge[sex, differs, 0])
     return total
 
 
@@ -155,17 +195,18 @@ def peeled_move(
             _choose_kept(target, chain, work, marker, around)
             for moved in range(accepted, 2):
                 slot, left, right = 2 * end + moved, around[2 * moved], around[2 * moved + 1]
-                weight = 0.0 if accepted else _log_joins(target, chain, work, slot, marker, left, right, rng)
+                weight = 0.0 if accepted else log_joins(target, chain, work, slot, marker, left, right, rng)
                 if not math.isfinite(weight):
                     return 0.0
+                log_ratio += (2 * moved - 1) * weight
+                bridge = work.other_bridge if moved > accepted else work.bridge
                 for sex in range(chain.spacing.size):
-                    set_bridge(work.bridge, sex, work.joins[slot, 0, sex], work.joins[slot, 1, sex])
-                if accepted:
-                    redraw(target, chain, work, marker, left, right, work.rows, rng)
-                else:
-                    log_ratio += (2 * moved - 1) * (
-                        weight + _log_fit(target, chain, work, marker, left, right)
-                    )
+                    set_bridge(bridge, sex, work.joins[slot, 0, sex], work.joins[slot, 1, sex])
+            if not accepted:
+                log_ratio += _log_fit_ratio(target, chain, work, marker, around)
+            for family in range(chain.frozen.shape[1] * accepted):
+                if _is_peeled(target, work, family):
+                    redraw(target, chain, work, marker, family, around[2], around[3], rng)
         if not accepted and not (
             accepts(log_ratio, rng.standard_exponential()) and apply(order, block, target.prior.known_rank)
         ):
@@ -205,12 +246,7 @@ def propose_pass(order: Ints, last_seen: Ints, effort: Floats, pair: int) -> tup
     marker, other = divmod(pair, order.size)
     start, to = rank_of(order, last_seen, marker), rank_of(order, last_seen, other)
     back = marker * order.size + order[start + (to > start) - (to < start)]
-    return Block(start, 1, to, False), math.log(_chance(effort, back) / _chance(effort, pair))
-
-
-@kernel
-def _chance(cumulative: Floats, index: int) -> float:
-    return cumulative[index] - (cumulative[index - 1] if index else 0.0)
+    return Block(start, 1, to, False), math.log(chance_of(effort, back) / chance_of(effort, pair))
 
 
 @inlined

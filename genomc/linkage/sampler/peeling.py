@@ -8,7 +8,7 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from genomc.linkage.sampler.circuit import ONE, TAGS, ZERO, Inputs, Operations
-from genomc.linkage.sampler.jit import Bits, Floats, Ints, get_bit, inlined, kernel, set_bit
+from genomc.linkage.sampler.jit import Bits, Floats, Ints, get_bit, inlined, kernel, multiply_add, set_bit
 from genomc.linkage.sampler.state import NOBODY, Chain, Target, Work
 
 
@@ -29,15 +29,37 @@ def peel(
 
     Calls that are not doubted count as 1: their penetrance is the same in every state that the circuit has.
     """
-    families, circuits, values, inputs = target.families, target.circuits, work.values, target.circuits.inputs
-    for allele in range(inputs.alleles):
-        values[inputs.frequency + allele] = chain.frequency[marker, allele]
-    slot = np.uint64(inputs.transmission)
+    _set_transmission(target, work, family, bits, left, right, work.bridge, 0)
+    return _run_circuit(target, chain, work, marker, family)[0]
+
+
+@inlined
+def peel_ratio(
+    target: Target, chain: Chain, work: Work, marker: int, family: int, around: tuple[int, int, int, int]
+) -> float:
+    """`peel` between the last two markers under `work.other_bridge`, less `peel` between the first two."""
+    _set_transmission(target, work, family, chain.bits, around[0], around[1], work.bridge, 0)
+    _set_transmission(target, work, family, chain.bits, around[2], around[3], work.other_bridge, 1)
+    here, there = _run_circuit(target, chain, work, marker, family)
+    return there - here
+
+
+@inlined
+def _set_transmission(
+    target: Target, work: Work, family: int, bits: Bits, left: int, right: int, bridge: Floats, lane: int
+) -> None:
+    families, values, slot = target.families, work.values, np.uint64(target.circuits.inputs.transmission)
     for meiosis in range(families.first_meiosis[family], families.first_meiosis[family + 1]):
         flanks = np.uint64(2 * get_bit(bits, left, meiosis) + get_bit(bits, right, meiosis))
         sex = np.uint64(families.sex[np.uint64(meiosis)])
-        values[slot], values[slot + np.uint64(1)] = work.bridge[sex, flanks, 0], work.bridge[sex, flanks, 1]
+        values[slot, lane], values[slot + np.uint64(1), lane] = bridge[sex, flanks, 0], bridge[sex, flanks, 1]
         slot += np.uint64(2)
+
+
+@inlined
+def _run_circuit(target: Target, chain: Chain, work: Work, marker: int, family: int) -> tuple[float, float]:
+    families, circuits, values, inputs = target.families, target.circuits, work.values, target.circuits.inputs
+    _copy(chain.frequency[marker], values[inputs.frequency :])
     people = chain.penetrance[marker, families.first_person[family] : families.first_person[family + 1]]
     _copy(people, values[inputs.penetrance :])
     turn = chain.turn[0]
@@ -45,30 +67,31 @@ def peel(
     for place in range(circuits.first_held[turn, family + 1] - first):
         present = chain.allele[marker, circuits.held[first + place]]
         for allele in range(inputs.alleles):
-            values[inputs.held + place * inputs.alleles + allele] = present == allele or present < 0
+            node = inputs.held + place * inputs.alleles + allele
+            values[node, 0] = values[node, 1] = present == allele or present < 0
     start, stop = circuits.span[turn, marker, family, 0], circuits.span[turn, marker, family, 1]
     return _evaluate(circuits.operations[start:stop], values, inputs.operations)
 
 
 @kernel
-def _copy(table: NDArray[np.float32], values: Floats) -> None:
+def _copy(table: NDArray[np.floating[Any]], values: Floats) -> None:
     for index in range(table.size):
-        values[index] = table.flat[index]
+        values[index, 0] = values[index, 1] = table.flat[index]
 
 
 @kernel
-def _evaluate(operations: Operations, values: Floats, first: int) -> float:
-    results, log_scale = values[first:], 0.0
+def _evaluate(operations: Operations, values: Floats, first: int) -> tuple[float, float]:
+    here, there = 0.0, 0.0
     for row in range(len(operations)):
         a, b, c, d = operations[row, 0], operations[row, 1], operations[row, 2], operations[row, 3]
         if a != ZERO:
-            results[row] = values[a] * values[b] + values[c] * values[d]
-        elif values[c] > 1e-300:
-            results[row] = 1 / values[c]
-            log_scale += math.log(values[c])
+            multiply_add(values, first + row, a, b, c, d)
         else:
-            return -math.inf
-    return log_scale + math.log(results[len(operations) - 1])
+            for lane in range(2):
+                values[first + row, lane] = 1 / values[c, lane] if values[c, lane] > 1e-300 else 0.0
+            here, there = here + math.log(values[c, 0]), there + math.log(values[c, 1])
+    last = first + len(operations) - 1
+    return here + math.log(values[last, 0]), there + math.log(values[last, 1])
 
 
 @inlined
@@ -117,9 +140,9 @@ def _descend(
             a, b = np.int64(operations[row, 0]), np.int64(operations[row, 1])
             c, d = operations[row, 2], operations[row, 3]
             if a != ZERO and c != ZERO:
-                share = share if share >= 0 else rng.random() * values[np.uint64(node)]
-                left = values[np.uint64(a)] * values[np.uint64(b)]
-                if share >= left and values[c] * values[d] > 0:
+                share = share if share >= 0 else rng.random() * values[np.uint64(node), 0]
+                left = values[np.uint64(a), 0] * values[np.uint64(b), 0]
+                if share >= left and values[c, 0] * values[d, 0] > 0:
                     a, b, share = np.int64(c), np.int64(d), share - left
             node = a
         if TAGS <= b < inputs.frequency:
@@ -132,7 +155,7 @@ def _descend(
     # A meiosis that was never reached made no difference to the data.
     for meiosis in range(drawn.size):
         if drawn[meiosis] < 0:
-            drawn[meiosis] = rng.random() >= values[inputs.transmission + 2 * meiosis]
+            drawn[meiosis] = rng.random() >= values[inputs.transmission + 2 * meiosis, 0]
 
 
 @inlined
@@ -154,27 +177,22 @@ def restore(target: Target, chain: Chain, work: Work, marker: int, family: int) 
 
 @kernel
 def redraw(
-    target: Target, chain: Chain, work: Work, marker: int, left: int, right: int, skip: Bits, rng: Generator
+    target: Target, chain: Chain, work: Work, marker: int, family: int, left: int, right: int, rng: Generator
 ) -> None:
-    """Draw a marker's indicators and alleles under `work.bridge`, in families that are not in `skip`."""
-    families = target.families
-    for family in range(len(families.family_mask)):
-        first = families.first_meiosis[family]
-        skipped = first < families.first_meiosis[family + 1] and get_bit(skip, 0, first)
-        if skipped or chain.frozen[marker, family]:
-            continue
-        if peel(target, chain, work, marker, family, chain.bits, left, right) > -math.inf:
-            sample_peeled(target, chain, work, marker, family, rng)
+    """Draw a family's indicators and alleles at a marker, under `work.bridge`."""
+    frozen = chain.frozen[marker, family]
+    if not frozen and peel(target, chain, work, marker, family, chain.bits, left, right) > -math.inf:
+        sample_peeled(target, chain, work, marker, family, rng)
 
 
-@kernel
-def locus_step(target: Target, chain: Chain, work: Work, rank: int, imputing: bool, rng: Generator) -> None:
+@inlined
+def locus_step(
+    target: Target, chain: Chain, work: Work, rank: int, family: int, imputing: bool, rng: Generator
+) -> None:
     """The L-sampler. Sequential imputation is the same step, blind to the marker on the right."""
     left = chain.order[rank - 1] if rank > 0 else NOBODY
     right = chain.order[rank + 1] if rank + 1 < chain.order.size and not imputing else NOBODY
     for sex in range(chain.theta.shape[1]):
         before = 0.5 if left == NOBODY else chain.theta[rank - 1, sex]
         set_bridge(work.bridge, sex, before, 0.5 if right == NOBODY else chain.theta[rank, sex])
-    for word in range(work.rows.shape[1]):
-        work.rows[0, word] = 0
-    redraw(target, chain, work, chain.order[rank], left, right, work.rows, rng)
+    redraw(target, chain, work, chain.order[rank], family, left, right, rng)

@@ -1,4 +1,4 @@
-"""The prior on recombination fractions and orders, tabulated so that θ integrates out in one look-up."""
+"""The priors. That of recombination fractions is tabulated, so that θ integrates out in one look-up."""
 
 import math
 from typing import NamedTuple
@@ -7,10 +7,12 @@ import numpy as np
 from numpy.random import Generator
 from scipy.special import betainc, betaln, logsumexp
 
-from genomc.linkage.sampler.jit import Floats, Ints, kernel
+from genomc.linkage.sampler.jit import Floats, Ints, draw_beta, kernel
 
-ERROR_PRIOR = 100.0
-"""The error rate is Beta(1, this)."""
+USUAL_ERROR = ((1.0, 100.0), (0.25, 100.0))
+"""The Beta prior of each kind of error's usual rate. Many data sets have none of the second kind."""
+PRONE_SHARE, PRONE_ERROR = 0.02, (1.0, 10.0)
+"""The chance that a marker has a rate of its own for a kind of error, and that rate's Beta prior."""
 NO_CROSSOVER = 1e-12
 """θ for a sex that does not cross over. Exactly 0 would leave a chain no way out of a bad start."""
 
@@ -93,8 +95,7 @@ def draw_theta(prior: Prior, spacing: int, sex: int, recombined: int, meioses: i
 def half_beta(a: float, b: float, rng: Generator) -> float:
     """Beta(a, b) cut at 0.5, for a and b of 1 or more."""
     while a - b < math.sqrt(a + b):
-        x = rng.standard_gamma(a)
-        theta = x / (x + rng.standard_gamma(b))
+        theta = draw_beta(a, b, rng)
         if 0 < theta < 0.5:
             return theta
     # The mode is well past 0.5. The density is log-concave, so its tangent there is an envelope.

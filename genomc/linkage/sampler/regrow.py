@@ -11,9 +11,10 @@ import numpy as np
 from numpy.random import Generator
 
 from genomc.linkage.sampler.descent import is_blocked, log_fit
-from genomc.linkage.sampler.jit import accepts, kernel, popcount
-from genomc.linkage.sampler.parameters import pick
+from genomc.linkage.sampler.flips import as_flip
+from genomc.linkage.sampler.jit import accepts, kernel, pick, popcount
 from genomc.linkage.sampler.peeling import peel, remember, restore, sample_peeled, set_bridge
+from genomc.linkage.sampler.repertoire import note_flip
 from genomc.linkage.sampler.state import Chain, Target, Work
 
 # Columns of `work.forward`, for each step along the chromosome.
@@ -90,6 +91,8 @@ def regrow_step(
     if not accepts(forth - back, rng.standard_exponential()):
         restore(target, chain, work, marker, family)
         return
+    if last:
+        note_flip(chain, family, work.changes[: as_flip(rows[_CHANGE], work.changes)])
     for step in range(1, last + 1):
         marker = order[rank + step * direction]
         for word in range(bits.shape[1]):

@@ -10,10 +10,10 @@ import math
 
 from numpy.random import Generator
 
-from genomc.linkage.sampler.jit import Bits, Floats, below, get_bit, inlined, kernel, popcount, set_bit
-from genomc.linkage.sampler.meioses import check_frozen, penetrance_of
+from genomc.linkage.sampler.jit import Bits, Floats, below, get_bit, inlined, kernel, pick, popcount, set_bit
+from genomc.linkage.sampler.meioses import penetrance_of
+from genomc.linkage.sampler.offspring import pass_on
 from genomc.linkage.sampler.orders import Block, apply, flanks, log_bond, rank_of
-from genomc.linkage.sampler.parameters import pick
 from genomc.linkage.sampler.state import MOST_LOOSE, Chain, Target, Work
 
 # Rows of `work.rows`.
@@ -80,7 +80,9 @@ def slide_step(
     left, right = flanks(order, block, block.to)
     if block.to != start and apply(order, block, target.prior.known_rank):
         _weigh_gap(target, chain, work, marker, left, right, True, rng)
-        _pass_on(target, chain, work, marker)
+        for word in range(bits.shape[1]):
+            changed = (bits[marker, word] ^ rows[_BEFORE, word]) & rows[_SOFT, word]
+            pass_on(target, chain, marker, word, changed)
 
 
 @inlined
@@ -180,19 +182,3 @@ def _split(sides: Floats, rise: Floats, before: int, after: int, table: Floats) 
         table[count + 1, k] = table[count, k] * prior
         total += table[count + 1, k]
     return total
-
-
-@inlined
-def _pass_on(target: Target, chain: Chain, work: Work, marker: int) -> None:
-    """Give childless people the alleles that their new indicators choose."""
-    families, alleles = target.families, chain.allele[marker]
-    for word in range(chain.bits.shape[1]):
-        changed = (chain.bits[marker, word] ^ work.rows[_BEFORE, word]) & work.rows[_SOFT, word]
-        while changed:
-            meiosis = 64 * word + popcount((changed & -changed) - 1)
-            changed &= changed - 1
-            gene = families.gene[meiosis]
-            allele = alleles[2 * families.parent[gene] + get_bit(chain.bits, marker, meiosis)]
-            if allele != alleles[gene]:
-                alleles[gene] = allele
-                check_frozen(target, chain, marker, families.family[gene >> 1])

@@ -12,9 +12,19 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from genomc.linkage.sampler.families import Families
-from genomc.linkage.sampler.jit import Bits, Floats, Ints, accepts, below, get_bit, kernel, recombinants
+from genomc.linkage.sampler.jit import (
+    Bits,
+    Floats,
+    Ints,
+    accepts,
+    below,
+    get_bit,
+    inlined,
+    kernel,
+    recombinants,
+)
 from genomc.linkage.sampler.prior import Prior, draw_theta, log_density
-from genomc.linkage.sampler.state import Chain
+from genomc.linkage.sampler.state import Chain, Target
 
 # A known distance of 0 still needs a spread, in Morgans.
 _LEAST_SPREAD = 0.001
@@ -198,6 +208,12 @@ def review(families: Families, prior: Prior, chain: Chain, tilt: Tilt, first: bo
     _exchange(chain.bits, tilt.bits, keep)
     _exchange(chain.allele, tilt.allele, keep)
     _exchange(chain.frozen, tilt.frozen, keep)
+
+
+@inlined
+def settle(target: Target, chain: Chain, tilt: Tilt, rng: Generator) -> None:
+    if tilt.active:
+        review(target.families, target.prior, chain, tilt, False, rng)
 
 
 @kernel

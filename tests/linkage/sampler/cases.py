@@ -21,8 +21,8 @@ PEDIGREES = {
 
 
 def tiny(name, seed=1, **design):
-    """A data set on one of `PEDIGREES`, with markers in their true order."""
-    people = PEDIGREES[name].split()
+    """A data set on one of `PEDIGREES`, or a pedigree written like them, with markers in their true order."""
+    people = PEDIGREES.get(name, name).split()
     ids = [person[0] for person in people]
     sire, dam = np.array(
         [[ids.index(p) for p in person.rstrip("-")[1:]] or [-1, -1] for person in people], dtype=np.int32

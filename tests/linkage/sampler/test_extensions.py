@@ -5,9 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from genomc.linkage import MapSettings, build_map
+from genomc.linkage import MapSettings, build_map, focus
 from genomc.linkage.problem import prepare
 from genomc.linkage.sampler import elimination
+from genomc.linkage.sampler.schedule import Schedule
 from tests.linkage.sampler import twin
 from tests.linkage.sampler.cases import PEDIGREES, assert_mean, mixed, tiny, with_half_calls, with_likelihoods
 
@@ -127,6 +128,41 @@ def test_a_learnt_error_rate_and_which_genotype_is_wrong(alleles):
     wrong = [twin.three_point(dataset, settings, (1, person)).evidence / exact.evidence for person in (1, 2)]
     assert sum(wrong) >= 1
     assert group.error_probability[group.markers.tolist().index(1), 1:3] == pytest.approx(wrong, abs=0.04)
+
+
+def noisy_sibship(**design):
+    """Both parents are typed, and at the first marker two children have calls that they cannot give."""
+    dataset = informative("A b cAb DAb eAb", **design)
+    genotypes = dataset.genotypes.copy()
+    genotypes[0, :2], genotypes[0, 2:] = [(0, 0), (0, 1)], [(1, 1), (1, 1), (0, 0)]
+    return replace(dataset, genotypes=genotypes)
+
+
+@pytest.mark.parametrize("design", [{"alleles": (2, 2)}, {"alleles": (3, 3)}, {"x_linked": True}], ids=str)
+def test_both_kinds_of_error_and_a_marker_that_is_prone_to_them(design):
+    check(noisy_sibship(**design), replace(PAPER, error_rate=None))
+
+
+@pytest.mark.parametrize("alleles", [2, 3])
+def test_refits_alone_keep_the_posterior_of_places_and_error_rates(alleles):
+    dataset, settings, usual = (
+        noisy_sibship(alleles=(alleles, alleles)),
+        replace(PAPER, error_rate=None),
+        (0.01, 0.02),
+    )
+    problem, rng = prepare(dataset, settings), np.random.default_rng(1)
+    problem = problem.doubting(problem.library.affordable([np.ones_like(problem.doubted)]))
+    uneven = focus.from_two_point(rng.random((3, 3)))._replace(effort=np.array([0.6, 0.7, 1.0]))
+    records = []
+    for stream in range(4):
+        chain = problem.imputed(stream, np.arange(3), 0.2, rng)
+        chain.usual_error[:] = usual
+        records.append(problem.run(chain, Schedule(loci=1.0, refits=10.0), uneven, 4000, 3, rng))
+    exact = twin.three_point(dataset, settings, usual=usual)
+    assert_mean(
+        np.array([r.order[:, 1, None] == np.arange(3) for r in records]), exact.middle, resolution=0.015
+    )
+    assert_mean(np.array([r.error_rate for r in records]), exact.error_rate, resolution=0.002)
 
 
 def test_heavy_loops_are_updated_in_blocks(monkeypatch):

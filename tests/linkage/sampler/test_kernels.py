@@ -8,7 +8,7 @@ import pytest
 
 from genomc.linkage import MapSettings, focus
 from genomc.linkage.problem import prepare
-from genomc.linkage.sampler.sweep import Schedule
+from genomc.linkage.sampler.schedule import Schedule
 from tests.linkage.sampler import twin
 from tests.linkage.sampler.cases import assert_mean, tiny
 
@@ -27,7 +27,14 @@ ORDER_KERNELS = {
 }
 # The L-sampler would hide another kernel's fault if it ran as often.
 RATES = {"offspring": 1.0, "windows": 1.0, "meioses": 1.0, "founders": 1.0, "phases": 1.0}
-RATES |= {"flips": 6.0, "discoveries": 4.0, "regrowths": 3.0}
+RATES |= {
+    "flips": 6.0,
+    "local_flips": 6.0,
+    "learnt_flips": 6.0,
+    "bundles": 1.0,
+    "discoveries": 4.0,
+    "regrowths": 3.0,
+}
 INHERITANCE_KERNELS = {name: Schedule(loci=1.0, blocks=6.0, **{name: rate}) for name, rate in RATES.items()}
 INHERITANCE_KERNELS["by circuit"] = Schedule(loci=1.0, blocks=6.0, flips=3.0, regrowths=2.0, circuits=1.0)
 CASES = {
@@ -68,5 +75,9 @@ def test_a_kernel_keeps_the_posterior(name, kernel):
     draws = []
     for stream in range(4):
         chain = problem.imputed(stream, rng.permutation(6), 0.2, rng)
+        meioses = chain.crossovers.size
+        chain.learnt[0, :12, :2] = [rng.permutation(meioses)[:2] for _ in range(12)]
+        chain.cells[:] = rng.integers([6, meioses], size=chain.cells.shape)
+        chain.cell_effort[:] = focus.cumulative(rng.random(len(chain.cells)) ** 20)
         draws.append(problem.run(chain, schedule, uneven, 4200, 4, rng).order[200:])
     assert_mean(features(np.array(draws)), expected, resolution=0.015)

@@ -134,9 +134,12 @@ def test_a_grandparents_error_is_not_taken_for_crossovers():
     genotypes[0, couple] = genotypes[0, couple[::-1]]
     [group] = build_map(replace(dataset, genotypes=genotypes), settings=replace(QUICK, one_group=True)).groups
     assert group.converged
-    assert {(s.marker, s.person) for s in group.suspects} == {
-        (dataset.names[0], pedigree.labels[p]) for p in couple
-    }
+    suspects, children = {s.person for s in group.suspects}, (pedigree.parents == parent).any(axis=1)
+    assert {s.marker for s in group.suspects} == {dataset.names[0]}
+    assert suspects >= {pedigree.labels[p] for p in couple}
+    # Two errors make the marker look prone to them, so one child's last crossover may be doubted too.
+    assert len(suspects) <= 3
+    assert np.nansum(group.crossovers[children]) < children.sum()
 
 
 def test_a_small_group_of_miscalled_markers_is_left_out():

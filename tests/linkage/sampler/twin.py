@@ -63,23 +63,34 @@ class Locus:
         self.founders = np.array(list(product(range(alleles), repeat=copies)), dtype=np.int8).T
         self.index = np.array([[genotype_index(a, b) for b in range(alleles)] for a in range(alleles)])
         self.origin = origin
+        self.sibling = {}
+        for person in set(self.typed) & set(np.flatnonzero(~pedigree.is_founder)):
+            sire, dam = dataset.genotypes[marker, pedigree.parents[person]]
+            children = [(b, b) for b in dam] if self.haploid[person] else list(product(sire, dam))
+            if np.min(children) >= 0:
+                self.sibling[person] = np.mean([self.recorded[person, self.index[pair]] for pair in children])
 
-    def emission(self, frequencies, error_rate, mistyped=None):
+    def emission(self, frequencies, error_rate, mistyped=None, sibling_rate=0):
         """P(records | vector); with `mistyped`, jointly with that person's call being wrong."""
         p = np.asarray(frequencies)
         joint = np.outer(self.possible, p[self.founders].prod(axis=0))
         for person in self.typed:
             fit = self.recorded[person][self.index]
             chance = p @ fit.diagonal() if self.haploid[person] else p @ fit @ p
-            penetrance = ((1 - error_rate) * fit + error_rate * chance) * ((fit == 0) | (person != mistyped))
+            own = fit + sibling_rate * (self.sibling.get(person, fit) - fit)
+            penetrance = ((1 - error_rate) * own + error_rate * chance) * ((fit == 0) | (person != mistyped))
             by_copies = penetrance[self.founders[:, None], self.founders[None, :]]
             joint *= by_copies[self.origin[person, 0], self.origin[person, 1]]
         return joint.sum(axis=1)
 
 
-def emissions(dataset, settings, error_rate, mistyped=(None, None)):
-    """(marker, vector), with the allele frequencies fixed or integrated out."""
-    rows = []
+def emissions(dataset, settings, usual, mistyped=(None, None)):
+    """(marker, vector), with allele frequencies and markers' own error rates fixed or integrated out; then
+    the same times the marker's expected number of errors."""
+    rates = [[(rate, 1.0)] for rate in usual]
+    if settings.error_rate is None:
+        rates = [[(rate, 0.98), *((own, 0.02 * w) for own, w in beta_nodes(1, 10, 4))] for rate in usual]
+    table = np.zeros((2, len(dataset.markers), len(indicators(dataset.pedigree))))
     for index, marker in enumerate(dataset.markers):
         locus, known = Locus(dataset, index), np.array(marker.frequencies)
         nodes = (
@@ -88,8 +99,10 @@ def emissions(dataset, settings, error_rate, mistyped=(None, None)):
             else dirichlet_nodes(1 + settings.frequency_weight * known)
         )
         person = mistyped[1] if index == mistyped[0] else None
-        rows.append(sum(weight * locus.emission(p, error_rate, person) for p, weight in nodes))
-    return np.array(rows)
+        for (p, u), (stranger, v), (sibling, w) in product(nodes, *rates):
+            errors = locus.typed.size * stranger + len(locus.sibling) * sibling
+            table[:, index] += np.outer([1, errors], u * v * w * locus.emission(p, stranger, person, sibling))
+    return table
 
 
 # Quadrature on [0, 0.5], crowded towards 0 where the adaptive prior has its spikes.
@@ -99,7 +112,7 @@ THETA, WIDTH = 0.5 * _U**4, 2 * _U**3 * _W
 
 def order_posterior(dataset, settings):
     """Every order and its probability, under the uniform prior and a known error rate."""
-    emission, bits = emissions(dataset, settings, settings.error_rate), indicators(dataset.pedigree)
+    emission, bits = emissions(dataset, settings, (settings.error_rate, 0))[0], indicators(dataset.pedigree)
     r = np.arange(bits.shape[1] + 1)[:, None]
     link = (THETA**r * (1 - THETA) ** r[::-1]) @ WIDTH
     vectors = np.arange(len(bits))
@@ -150,16 +163,24 @@ class Exact(NamedTuple):
     evidence: float
 
 
-def three_point(dataset, settings, mistyped=(None, None)):
-    """The posterior of three markers, under any settings."""
+def three_point(dataset, settings, mistyped=(None, None), usual=None):
+    """The posterior of three markers, under any settings. `usual` fixes the two usual error rates."""
     bits = indicators(dataset.pedigree)
     by_sex = settings.sex_specific or settings.no_crossovers or any(m.x_linked for m in dataset.markers)
     masks = [bits[:, side::2] for side in range(2)] if by_sex else [bits]
     both = double_recombination(settings.interference)
     first, second = np.maximum(THETA[:, None] - both, 0), np.maximum(THETA - both, 0)
-    rates = beta_nodes(1, 100, 6) if settings.error_rate is None else [(settings.error_rate, 1.0)]
+    rates = [(usual or (settings.error_rate, 0), 1.0)]
+    if settings.error_rate is None and not usual:
+        rates = [
+            ((a, b), u * v) for (a, u), (b, v) in product(beta_nodes(1, 100, 4), beta_nodes(0.25, 100, 3))
+        ]
     tables = [emissions(dataset, settings, rate, mistyped) for rate, _ in rates]
     flipped = np.arange(len(bits))[:, None] ^ np.arange(len(bits))
+
+    def joined(left, centre, right):
+        """(left pattern, right pattern) of crossovers: the probability of the data."""
+        return (left[flipped] * centre) @ right[flipped]
 
     def patterns(side, prior):
         """(left pattern, right pattern): their probability, with θ integrated out, in one sex."""
@@ -182,12 +203,13 @@ def three_point(dataset, settings, mistyped=(None, None)):
         prior = theta_prior(settings.theta_prior) * _knowledge(dataset, settings, order)
         plain = [patterns(side, prior) for side in range(len(masks))]
         moments = [patterns(side, prior * (THETA[:, None] + THETA)) for side in range(len(masks))]
-        for (rate, weight), table in zip(rates, tables, strict=True):
-            left, centre, right = table[order]
-            data = weight * (left[flipped] * centre) @ right[flipped]
+        for (_, weight), (table, errors) in zip(rates, tables, strict=True):
+            data = weight * joined(*table[order])
             total = (data * np.prod(plain, axis=0)).sum()
             mass[middle] += total
-            error_rate += rate * total
+            for marker in range(3):
+                counted = np.where(np.arange(3)[:, None] == marker, errors, table)[order]
+                error_rate += weight * (joined(*counted) * np.prod(plain, axis=0)).sum() / dataset.typed.sum()
             theta += [
                 (data * np.prod([*plain[:side], moments[side], *plain[side + 1 :]], axis=0)).sum()
                 for side in range(len(masks))
