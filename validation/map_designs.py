@@ -9,7 +9,9 @@ Runs take all markers as one group, as the paper does.
 
 import argparse
 import time
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,29 +28,33 @@ def draw_theta(prior: str, count: int, rng: np.random.Generator) -> np.ndarray:
     return 1 - (1 - rng.random(count) * (1 - 0.5**b)) ** (1 / b)
 
 
-def order_figures(
-    group: LinkageGroup, simulation: Simulation, rng: np.random.Generator
-) -> tuple[float, bool, bool]:
-    """The true order's probability, whether it is on top, and whether the credible set holds it.
+class Claim(NamedTuple):
+    probability: float
+    holds: bool
 
-    Where markers are tied, there are more probable orders than draws. So the truth is ranked as one more
-    draw, which it is if the posterior is right. Ties are broken at random, so the set holds exactly 95%.
-    """
-    truth = np.array([group.order.index(name) for name in simulation.true_order if name in group.order])
-    draws = np.vstack([truth, group.draws["order"].reshape(-1, truth.size)])
-    draws = np.where(draws[:, :1] < draws[:, -1:], draws, draws[:, ::-1])
-    _, label, counts = np.unique(draws, axis=0, return_inverse=True, return_counts=True)
-    own = counts[label[0]]
-    before = counts[counts > own].sum() + rng.random() * counts[counts == own].sum()
-    counts[label[0]] -= 1
-    return (own - 1) / counts.sum(), own - 1 == counts.max(), before < LEVEL * len(draws)
+
+def is_true(order: Sequence[str], simulation: Simulation) -> bool:
+    truth = tuple(name for name in simulation.true_order if name in order)
+    return tuple(order) in (truth, truth[::-1])
+
+
+def credible_set(group: LinkageGroup, simulation: Simulation) -> Claim:
+    """The reported orders, best first, until they reach 95%. Where markers are tied, the list ends sooner."""
+    reached = np.cumsum([order.probability for order in group.orders])
+    count = min(int(np.searchsorted(reached, LEVEL)) + 1, reached.size)
+    return Claim(reached[count - 1], any(is_true(order.order, simulation) for order in group.orders[:count]))
+
+
+def against_claim(claims: Sequence[Claim]) -> str:
+    chances = np.array([claim.probability for claim in claims])
+    spread = np.sqrt((chances * (1 - chances)).clip(0).sum())
+    return f"{share([claim.holds for claim in claims])} ({chances.sum():.1f} ± {spread:.1f})"
 
 
 def covered_distances(group: LinkageGroup, simulation: Simulation) -> list[bool]:
     """Whether each reported interval of θ holds the truth. They are conditional on the best order, so only a
     run whose best order is the true one can be judged."""
-    truth = tuple(name for name in simulation.true_order if name in group.order)
-    if group.order not in (truth, truth[::-1]):
+    if not is_true(group.order, simulation):
         return []
     position = dict(zip(simulation.true_order, np.cumsum([0, *to_morgans(simulation.theta[0])]), strict=True))
     thetas = to_theta(np.abs(np.diff([position[name] for name in group.order])))
@@ -58,7 +64,7 @@ def covered_distances(group: LinkageGroup, simulation: Simulation) -> list[bool]
     ]
 
 
-def share(flags: list[bool]) -> str:
+def share(flags: Sequence[bool]) -> str:
     return f"{sum(flags)} of {len(flags)}"
 
 
@@ -87,14 +93,16 @@ def main() -> None:
         "Converged",
         "Mean P(true order)",
         "True order on top",
-        "In the 95% set",
+        "In the set, where it reaches 95% (claimed)",
+        "Where it does not",
+        "Framework right",
         "θ in its 95% interval",
         "Mean cM (true)",
         "Mean CPU s",
     ]
     print(f"| {' | '.join(columns)} |\n" + "|---" * len(columns) + "|")
     for name in options.designs:
-        runs, distances = [], []
+        runs, sets, frameworks, distances = [], [], [], []
         for seed in range(options.first_seed, options.first_seed + options.count):
             design, rng = DESIGNS[name], np.random.default_rng([seed, 1])
             if options.prior:
@@ -102,22 +110,18 @@ def main() -> None:
             simulation, start = simulate_map(design, seed=seed), time.process_time()
             [group] = build_map(simulation.dataset, settings=replace(settings, seed=seed)).groups
             lengths = group.length_cm, 100 * to_morgans(simulation.theta[0]).sum()
-            runs.append(
-                (
-                    group.converged,
-                    *order_figures(group, simulation, rng),
-                    *lengths,
-                    time.process_time() - start,
-                )
-            )
+            found = sum(order.probability for order in group.orders if is_true(order.order, simulation))
+            on_top = is_true(group.orders[0].order, simulation)
+            runs.append((group.converged, found, on_top, *lengths, time.process_time() - start))
+            sets.append(credible_set(group, simulation))
+            frameworks.append(Claim(group.framework_probability, is_true(group.framework, simulation)))
             distances += covered_distances(group, simulation)
-        converged, probability, on_top, in_set, length, true_length, seconds = zip(*runs, strict=True)
-        cells = [
-            name,
-            share(converged),
-            f"{np.mean(probability):.3f}",
-            *map(share, (on_top, in_set, distances)),
-        ]
+        converged, probability, on_top, length, true_length, seconds = zip(*runs, strict=True)
+        whole, cut = (
+            [claim for claim in sets if (claim.probability >= LEVEL) == kind] for kind in (True, False)
+        )
+        cells = [name, share(converged), f"{np.mean(probability):.3f}", share(on_top)]
+        cells += [*map(against_claim, (whole, cut, frameworks)), share(distances)]
         cells += [f"{np.mean(length):.1f} ({np.mean(true_length):.1f})", f"{np.mean(seconds):.1f}"]
         print(f"| {' | '.join(cells)} |", flush=True)
 

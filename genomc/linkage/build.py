@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -34,7 +35,7 @@ from genomc.tables import TableSource
 
 MAX_GROUP = 10_000
 MAX_GROUPED = 60_000
-_MINOR_SHARE = 0.5
+_MINOR_SHARE, _FRAGMENT_SHARE = 0.5, 0.05
 _DEFAULTS = MapSettings()
 
 
@@ -101,7 +102,7 @@ def build_map(
     seed = next(seed for seed in seeds if seed is not None)
     workers = max(1, (settings.threads or os.cpu_count() or 1) // settings.chains)
 
-    def map_group(number: int) -> LinkageGroup | None:
+    def map_group(number: int, patient: bool) -> LinkageGroup | None:
         group, now = members[number], time.monotonic()
         share = min(1, workers * group.size / sum(later.size for later in members[number:]))
         problem = whole if group.size == whole.markers else prepare(dataset.select(group), settings)
@@ -120,18 +121,23 @@ def build_map(
             checkpoint=saves[number],
         )
         try:
-            return summarise(problem, model.sample(sampler), group, theta, lod)
+            return summarise(problem, model.sample(sampler, patient=patient), group, theta, lod)
         except NoisyMarkersError:
             # Miscalled markers, such as those of a repeat, link to one another and make a small group.
             if group.size >= _MINOR_SHARE * members[0].size:
                 raise
             return None
 
-    if workers == 1:
-        outcomes = list(map(map_group, range(len(members))))
-    else:
+    def map_groups(numbers: range, patient: bool) -> list[LinkageGroup | None]:
+        if workers == 1:
+            return [map_group(number, patient) for number in numbers]
         with ThreadPoolExecutor(workers) as pool:
-            outcomes = list(pool.map(map_group, range(len(members))))
+            return list(pool.map(partial(map_group, patient=patient), numbers))
+
+    main = sum(group.size >= _FRAGMENT_SHARE * members[0].size for group in members)
+    outcomes = map_groups(range(main), True)
+    # Fragments can take far longer than whole chromosomes, and cannot save a run that has already failed.
+    outcomes += map_groups(range(main, len(members)), all(g.converged for g in filter(None, outcomes)))
     groups = tuple(filter(None, outcomes))
     noisy = [group for group, outcome in zip(members, outcomes, strict=True) if outcome is None]
     if names := tuple(dataset.names[marker] for group in noisy for marker in group):

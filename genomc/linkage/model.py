@@ -47,7 +47,7 @@ class MapModel:
         """For each chain that was lost, the draw at which it starts again."""
         self._restarts = [0]
 
-    def sample(self, sampler: Sampler[Chain]) -> Run[Chain]:
+    def sample(self, sampler: Sampler[Chain], *, patient: bool = True) -> Run[Chain]:
         """Run until converged, and return the draws that count. Each time that the draws double, the
         proposals learn from all chains, and any chain that is lost starts again."""
         markers, (goal, fewest) = self.problem.markers, (100, 1000) if self.few else (20, 250)
@@ -57,6 +57,7 @@ class MapModel:
             slice_draws=500 if self.few else 20 + 20_000 // markers,
         )
         late, hopeless = _LATE * goal, 0
+        most = most if patient else 2 * late
         while True:
             left = None if self._deadline == np.inf else max(self._deadline - time.monotonic(), 0)
             limits = {"min_draws": fewest + self._restarts[-1], "max_draws": min(goal, most)}

@@ -4,6 +4,7 @@ Effort goes to the few pairs of markers that mix slowly, and to the few crossove
 """
 
 from collections.abc import Sequence
+from functools import reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,11 +16,13 @@ from genomc.linkage.sampler.jit import Bits, Floats, Ints, unpack
 from genomc.linkage.sampler.library import Flags
 from genomc.linkage.sampler.repertoire import share_flips
 from genomc.linkage.sampler.state import Chain
+from genomc.linkage.tuning import pair_thetas
 
 _SLOW_PASS, _FARTHEST_PASS = 0.005, 4
 _EXPLORING, _REMEMBERED = 0.3, 0.4
 _LIKELY_CROSSOVER = 0.25
 _SLOW_PAIRS, _NEAR = 25, 3
+_SOME = 40  # draws, where a rough mean will do
 # A crossover that explains more of a pair's order than this is more likely to follow it than to hold it.
 _ENOUGH = 0.1
 
@@ -37,6 +40,10 @@ def pool(problem: Problem, chains: Sequence[Chain], orders: Orders, position: Fl
     doubted = np.any([chain.doubted for chain in chains], axis=0)
     recombinant = _recombinant_children(problem, orders.best, crossed_at)
     share_flips(chains)
+    if chains[0].pair_theta.size:
+        pair_theta = pair_thetas(past_bits[:: 1 + len(past_bits) // _SOME], chains[0].crossovers.size)
+        for chain in chains:
+            chain.pair_theta[:] = pair_theta
     for chain in chains:
         chain.position[:], chain.flip_effort[:] = position, flip_effort
         chain.pass_effort[:] = pass_effort
@@ -99,7 +106,8 @@ def _aim(chain: Chain, effort: Floats) -> None:
 def _recombinant_children(problem: Problem, best: Ints, crossed: Bits) -> Flags:
     """(marker, person): calls that a crossover rests on. Another order may need one of them to be wrong."""
     families, recombinant = problem.target.families, np.zeros_like(problem.doubted)
-    share = unpack(np.ascontiguousarray(crossed[:: 1 + len(crossed) // 40]), families.gene.size).mean(axis=0)
-    rank, meiosis = np.nonzero(share > _LIKELY_CROSSOVER)
+    some = crossed[:: 1 + len(crossed) // _SOME]
+    times = reduce(np.add, (unpack(np.ascontiguousarray(draw), families.gene.size) for draw in some))
+    rank, meiosis = np.nonzero(times > _LIKELY_CROSSOVER * len(some))
     recombinant[best[np.stack([rank, rank + 1])], families.gene[meiosis] // 2] = True
     return recombinant & (np.diff(families.first_child) == 0)

@@ -63,6 +63,7 @@ class LinkageGroup:
     framework_probability: float
     """The posterior probability of the order of the markers that `map` flags as framework."""
     error_rate: float
+    """The chance that a call is mistyped, averaged over the calls."""
     x_linked: bool
     converged: bool
     max_rhat: float

@@ -6,7 +6,7 @@ import numpy as np
 
 from genomc.linkage.distances import to_morgans
 from genomc.linkage.problem import Problem
-from genomc.linkage.sampler.jit import unpack
+from genomc.linkage.sampler.jit import Bits, Floats, unpack
 from genomc.linkage.sampler.library import Flags
 from genomc.linkage.sampler.schedule import Schedule
 from genomc.linkage.sampler.state import MOST_PASSED, Chain
@@ -64,6 +64,7 @@ def warm_schedule(problem: Problem) -> Schedule:
         peeled_jumps=peeled,
         peeled_blocks=peeled * (1 + few),
         refits=0.5 + 0.01 * markers,
+        summed_blocks=10 * markers * (few and (cheap or not sparse)),
     )
 
 
@@ -90,9 +91,10 @@ def sampling_schedule(problem: Problem) -> Schedule:
             slides=markers,
             blocks=2 * markers,
             peeled_passes=0.5 * markers,
-            peeled_jumps=0.3 + 0.1 * markers * (1 - sparse),
+            peeled_jumps=0.3,
             peeled_blocks=2.0,
-            refits=0.1 + cheap + 3 * (1 - sparse),
+            refits=0.1 + cheap + 2 * (1 - sparse),
+            summed_blocks=5 * markers * (cheap or not sparse),
         )
     # Where ancestors are untyped, indicators need peeling and flips. Elsewhere slides do most of the work.
     deep = sparse * min(2 * hidden, 1)
@@ -127,6 +129,13 @@ def note_positions(problem: Problem, chain: Chain) -> None:
     meioses = problem.target.families.gene.size
     crossed = unpack(chain.bits[chain.order[1:]] ^ chain.bits[chain.order[:-1]], meioses)
     chain.position[chain.order] = np.cumsum([0, *to_morgans(np.minimum(crossed.mean(axis=1), 0.4))])
+    if chain.pair_theta.size:
+        chain.pair_theta[:] = pair_thetas(chain.bits[None], meioses)
+
+
+def pair_thetas(bits: Bits, meioses: int) -> Floats:
+    """(marker, marker): the share of meioses that recombine, in (draw, marker, word) indicators."""
+    return np.mean([unpack(draw[:, None] ^ draw, meioses).mean(axis=2) for draw in bits], axis=0)
 
 
 def forget(chain: Chain) -> None:

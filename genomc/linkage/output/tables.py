@@ -6,8 +6,7 @@ from dataclasses import asdict
 import numpy as np
 import pandas as pd
 
-from genomc.linkage.dataset import MISSING, Dataset
-from genomc.linkage.pedigree import MALE
+from genomc.linkage.dataset import Dataset
 from genomc.linkage.result import LinkageGroup, MapResult
 
 
@@ -79,10 +78,7 @@ def haplotypes_table(result: MapResult) -> pd.DataFrame:
         for index, row, alleles in zip(group.markers, group.map, group.haplotypes, strict=True):
             labels = (*dataset.markers[index].alleles, "?")
             cells = np.array([[f"{first}|{second}" for second in labels] for first in labels], dtype=object)
-            paternal = np.where(
-                dataset.markers[index].x_linked & (dataset.pedigree.sex == MALE), MISSING, alleles[:, 0]
-            )
-            rows.append([name, row.marker, round(row.cm, 4), *cells[paternal, alleles[:, 1]]])
+            rows.append([name, row.marker, round(row.cm, 4), *cells[alleles[:, 0], alleles[:, 1]]])
     table = pd.DataFrame(rows, columns=["group", "marker", "cm", *dataset.pedigree.labels], dtype=object)
     return table.astype("category")
 

@@ -14,6 +14,7 @@ from genomc.linkage.sampler.regrow import regrow_step
 from genomc.linkage.sampler.repertoire import choose_learnt, note_flip, recall_flip
 from genomc.linkage.sampler.schedule import Schedule, draw_reach, focal_cell, focal_rank, times, weighted
 from genomc.linkage.sampler.state import LANES, Chain, Focus, Target, Work
+from genomc.linkage.sampler.summed_moves import summed_step
 from genomc.linkage.sampler.tilt import Tilt, settle
 
 _LOCAL_RUN = 5
@@ -120,6 +121,10 @@ def update_people(
 ) -> None:
     """The kernels that hold the founders' alleles."""
     families, markers, lanes = target.families, chain.order.size, 1 if tilt.active else LANES
+    tries = times(schedule.summed_blocks, rng) * (markers > 2 and not tilt.active)
+    stale = tries > 0 and summed_step(target, chain, work, tries, rng)
+    if stale:
+        note_map(chain, work)
     for window in range(1 + times(schedule.windows, rng)):
         low, high = 0, markers - 1
         if window:
@@ -127,7 +132,7 @@ def update_people(
             span = 2 * focus.reach[chain.order[rank]]
             low, high = max(rank - span, low), min(rank + span, high)
         for first in range(0, len(families.childless), lanes):
-            if window or rng.random() < schedule.offspring:
+            if window or stale or rng.random() < schedule.offspring:
                 offspring_step(target, chain, work, families.childless[first : first + lanes], low, high, rng)
                 settle(target, chain, tilt, rng)
     sex_linked = False

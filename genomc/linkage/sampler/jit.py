@@ -21,7 +21,7 @@ Bits = NDArray[np.int64]
 """One bit for each meiosis, 64 to a word."""
 
 # Without reference counts a kernel cannot allocate, but threads that share arrays do not fight over them.
-_OPTIONS: dict[str, Any] = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: Any = {"_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}
 _SOURCES = (path.read_bytes() for path in sorted(Path(__file__).parent.glob("*.py")))
 _KERNEL_SOURCES = f"_{zlib.crc32(b''.join(_SOURCES)):08x}"
 
@@ -69,7 +69,7 @@ def multiply_add(values: Floats, to: int, a: int, b: int, c: int, d: int) -> Non
 
 
 @intrinsic
-def _multiply_add(context: Any, values: Any, to: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
+def _vector_multiply_add(context: Any, values: Any, to: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
     def build(context: Any, builder: Any, signature: Any, args: Any) -> None:
         data = context.make_array(values)(context, builder, args[0]).data
         rows = builder.bitcast(data, ir.VectorType(ir.DoubleType(), 2).as_pointer())
@@ -78,6 +78,9 @@ def _multiply_add(context: Any, values: Any, to: Any, a: Any, b: Any, c: Any, d:
         builder.store(builder.fadd(builder.fmul(a, b), builder.fmul(c, d)), result, align=8)
 
     return types.void(values, *[types.int64] * 5), build
+
+
+_multiply_add = cast(Callable[..., None], _vector_multiply_add)
 
 
 @overload(multiply_add, jit_options=_OPTIONS | {"forceinline": True}, strict=False)

@@ -36,9 +36,9 @@ def offspring_step(
             if meiosis >= 0:
                 set_bit(work.rows, _OWN, meiosis, 1)
     for rank in range(low, high + 1):
-        _emit(target, chain, chain.order[rank], batch, lanes[rank])
+        emit(target, chain, chain.order[rank], batch, lanes[rank])
         if pinned or target.evidence.x_linked[chain.order[rank]]:
-            _pin(target, chain.order[rank], batch, lanes[rank])
+            pin(target, chain.order[rank], batch, lanes[rank])
         if rank in (low, high) and 0 < rank < markers - 1:
             _hold(families.meiosis, chain.bits, chain.order[rank], batch, lanes[rank])
         if rank > low:
@@ -81,7 +81,7 @@ def pass_on(target: Target, chain: Chain, marker: int, word: int, changed: int) 
 
 
 @inlined
-def _emit(target: Target, chain: Chain, marker: int, batch: Batch, table: Floats) -> None:
+def emit(target: Target, chain: Chain, marker: int, batch: Batch, table: Floats) -> None:
     """Fill (state, lane) with the penetrance of the genotype that each state gives."""
     families, evidence = target.families, target.evidence
     alleles, penetrance, calls = chain.allele[marker], chain.penetrance[marker], evidence.calls[marker]
@@ -105,7 +105,7 @@ def _emit(target: Target, chain: Chain, marker: int, batch: Batch, table: Floats
 
 
 @inlined
-def _pin(target: Target, marker: int, batch: Batch, table: Floats) -> None:
+def pin(target: Target, marker: int, batch: Batch, table: Floats) -> None:
     """Rule out the states that change an indicator which is not sampled."""
     families, x_linked = target.families, target.evidence.x_linked[marker]
     for lane in range(len(batch)):

@@ -39,7 +39,7 @@ from genomc.linkage.sampler.prior import NO_CROSSOVER, draw_theta, log_density
 from genomc.linkage.sampler.state import NOBODY, Chain, Focus, Target, Work
 
 _ANYWHERE = 0.05
-# θ for an end marker is proposed as if from this share of the meioses, and with no more than this shape.
+# A guessed θ is proposed as if from this share of the meioses, and with no more than this shape.
 _TRUST, _SHARPEST = 0.25, 6.0
 # Twice those shape where a marker splits an inner gap. This share of either proposal is uniform instead.
 _UNIFORM = 0.25
@@ -53,6 +53,30 @@ def _propose_fraction(a: float, b: float, limit: float, rng: Generator) -> float
 @kernel
 def _log_proposed(x: float, a: float, b: float, limit: float) -> float:
     return math.log(_UNIFORM / limit + (1 - _UNIFORM) * math.exp(log_beta_density(x, a, b)))
+
+
+@kernel
+def _shapes(guess: float, meioses: int) -> tuple[float, float]:
+    mean = min(1 / (meioses + 4) + guess, 0.35)
+    a = min(1 + _TRUST * meioses * mean, _SHARPEST)
+    return a, a / mean - a
+
+
+@kernel
+def draw_guessed(guess: float, meioses: int, rng: Generator) -> float:
+    """Propose a θ from a rough guess at it."""
+    a, b = _shapes(guess, meioses)
+    return _propose_fraction(a, b, 0.5, rng)
+
+
+@inlined
+def log_guessed(target: Target, chain: Chain, sex: int, guess: float, theta: float) -> float:
+    """ln(prior / proposal density) of such a θ."""
+    if not 0 < theta < 0.5:
+        return -math.inf
+    a, b = _shapes(guess, target.families.sex_total[sex])
+    prior = log_density(target.prior.shape, target.prior.log_scale, chain.spacing[sex], theta)
+    return prior - _log_proposed(theta, a, b, 0.5)
 
 
 @kernel
@@ -85,15 +109,10 @@ def log_joins(
             continue
         if left == NOBODY or right == NOBODY:
             side, apart = int(left == NOBODY), abs(chain.position[marker] - chain.position[max(left, right)])
-            guess = min(1 / (meioses + 4) - 0.5 * math.expm1(-2 * apart), 0.35)
-            a = min(1 + _TRUST * meioses * guess, _SHARPEST)
-            b = a / guess - a
+            guess = -0.5 * math.expm1(-2 * apart)
             if slot % 2:
-                joins[side] = _propose_fraction(a, b, 0.5, rng)
-            if not 0 < joins[side] < 0.5:
-                return -math.inf
-            total += log_density(prior.shape, prior.log_scale, spacing, joins[side])
-            total -= _log_proposed(joins[side], a, b, 0.5)
+                joins[side] = draw_guessed(guess, meioses, rng)
+            total += log_guessed(target, chain, sex, guess, joins[side])
             continue
         gap = chain.position[right] - chain.position[left]
         along = min(max((chain.position[marker] - chain.position[left]) / gap, 0.0), 1.0) if gap else 0.5

@@ -48,6 +48,8 @@ class Schedule(NamedTuple):
     peeled_jumps: float = 0.0
     peeled_blocks: float = 0.0
     refits: float = 0.0
+    summed_blocks: float = 0.0
+    """Only on a short map."""
 
 
 @kernel

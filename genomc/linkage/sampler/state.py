@@ -10,6 +10,7 @@ from genomc.linkage.sampler.families import Families
 from genomc.linkage.sampler.jit import Bits, Floats, Ints
 from genomc.linkage.sampler.library import Circuits
 from genomc.linkage.sampler.prior import Prior
+from genomc.linkage.settings import FEW_MARKERS
 
 NOBODY = -1
 """The neighbour of a marker at the end of the map."""
@@ -65,6 +66,8 @@ class Chain(NamedTuple):
     """Which of the circuits' plans is in use."""
     position: Floats
     """Roughly where each marker lies, in Morgans. Like the efforts below, it only shapes proposals."""
+    pair_theta: Floats
+    """(marker, marker): roughly their recombination fraction; empty on a long map."""
     pass_effort: Floats
     """The cumulative probability of proposing each marker past each other one; empty on a very long map."""
     passes: Floats
@@ -142,6 +145,10 @@ class Work(NamedTuple):
     """(rank, state): like `forward`, for a bundle of meioses."""
     part_odds: Floats
     """(interval, part of the bundle)."""
+    emissions: Floats
+    """(marker, 4, childless person) on a short map, and one more table to work in."""
+    trial_order: Ints
+    trial_theta: Floats
     rank: Ints
     """Where each marker was last seen."""
     slots: Floats
@@ -171,6 +178,7 @@ def new_chain(
     families, evidence = target.families, target.evidence
     markers, (sexes, words) = order.size, families.sex_mask.shape
     pairs, count = markers**2 * (markers <= MOST_PASSED), len(families.family_mask)
+    short = markers * (markers <= FEW_MARKERS)
     past = int(np.clip(_PAST_WORDS // (markers * words), 8, _MOST_PAST))
     return Chain(
         stream=stream,
@@ -189,6 +197,7 @@ def new_chain(
         frozen=np.zeros((markers, count), dtype=bool),
         turn=np.zeros(1, dtype=np.int64),
         position=np.argsort(order) / np.float64(10),
+        pair_theta=np.full((short, short), 0.1),
         pass_effort=np.arange(1, pairs + 1) / max(pairs, 1),
         passes=np.zeros((pairs, 2)),
         flip_effort=np.arange(1, flips + 1) / max(flips, 1),
@@ -234,6 +243,9 @@ def new_work(target: Target) -> Work:
         lanes=np.empty((markers, 4, LANES)),
         bundled=np.empty((markers, 2**BUNDLE_PARTS)),
         part_odds=np.empty((markers, BUNDLE_PARTS)),
+        emissions=np.empty(((markers + 1) * (markers <= FEW_MARKERS), 4, len(families.childless))),
+        trial_order=np.empty(markers, dtype=np.int64),
+        trial_theta=np.empty((markers, sexes)),
         rank=np.zeros(markers, dtype=np.int64),
         slots=np.empty(WIDEST_SLIDE),
         sides=np.empty((MOST_LOOSE + 1, 2)),

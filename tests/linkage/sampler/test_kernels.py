@@ -20,6 +20,7 @@ ORDER_KERNELS = {
     "blocks": Schedule(loci=6.0, blocks=6.0),
     "slides": Schedule(loci=6.0, slides=12.0, soft=0.0, blocks=0.5),
     "soft slides": Schedule(loci=2.0, slides=24.0, soft=1.0, blocks=0.5),
+    "summed blocks": Schedule(loci=6.0, summed_blocks=6.0),
     "peeled steps": Schedule(loci=6.0, peeled_steps=6.0),
     "peeled passes": Schedule(loci=6.0, peeled_passes=6.0),
     "peeled jumps": Schedule(loci=6.0, peeled_jumps=6.0),

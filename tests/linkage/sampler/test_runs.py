@@ -158,6 +158,20 @@ def test_a_small_group_of_miscalled_markers_is_left_out():
     assert named(result.dataset, "noisy group") == [set(sound.names[9:])] == [set(dict(result.unplaced))]
 
 
+@pytest.mark.parametrize("converged", [True, False])
+def test_fragments_are_cut_short_only_once_the_run_has_failed(genome, converged, monkeypatch):
+    monkeypatch.setattr("genomc.linkage.build._FRAGMENT_SHARE", 0.9)
+    sample, seen = MapModel.sample, []
+
+    def watched(model, sampler, *, patient):
+        seen.append(patient)
+        return sample(model, sampler, patient=patient)._replace(converged=converged)
+
+    monkeypatch.setattr(MapModel, "sample", watched)
+    build_map(genome, settings=replace(QUICK, chains=2))
+    assert seen == [True, converged]
+
+
 def test_an_error_rate_too_high_for_typing_error_stops_the_run():
     dataset = simulated("8-F", families=4, error_rate=0.3).dataset
     with pytest.raises(InputError, match="too high to be typing error"):

@@ -1,0 +1,113 @@
+"""Order moves on a short map, with childless people's indicators at every marker summed out.
+
+Given the parents' alleles each such person is a hidden Markov chain of four states, so no imputed indicator
+of theirs can tie a marker down. Intervals that a move leaves alone keep their θ, and the others get new ones.
+"""
+
+import math
+
+from numpy.random import Generator
+
+from genomc.linkage.sampler.jit import Floats, Ints, accepts, inlined, kernel, popcount
+from genomc.linkage.sampler.offspring import emit, pin
+from genomc.linkage.sampler.orders import apply, log_bond, propose_block
+from genomc.linkage.sampler.peeled_moves import draw_guessed, log_guessed
+from genomc.linkage.sampler.prior import NO_CROSSOVER
+from genomc.linkage.sampler.state import Chain, Target, Work
+
+
+@kernel
+def summed_step(target: Target, chain: Chain, work: Work, tries: int, rng: Generator) -> bool:
+    """Returns whether the map changed. If so, childless people's indicators must be drawn again."""
+    families, order, theta = target.families, chain.order, chain.theta
+    trial, trial_theta, changed = work.trial_order, work.trial_theta, False
+    for marker in range(order.size):
+        emit(target, chain, marker, families.childless, work.emissions[marker])
+        pin(target, marker, families.childless, work.emissions[marker])
+    present = _log_summed(target, chain, work, order, theta)
+    for _ in range(tries):
+        for rank in range(order.size):
+            trial[rank] = order[rank]
+        if not apply(trial, propose_block(order.size, 1, rng), target.prior.known_rank):
+            continue
+        log_ratio, joins = 0.0, 0
+        for rank in range(order.size - 1):
+            kept = _interval_of(order, trial[rank], trial[rank + 1])
+            for sex in range(theta.shape[1]):
+                if kept >= 0:
+                    trial_theta[rank, sex] = theta[kept, sex]
+                elif sex == target.prior.achiasmate:
+                    trial_theta[rank, sex] = NO_CROSSOVER
+                else:
+                    guess = chain.pair_theta[trial[rank], trial[rank + 1]]
+                    trial_theta[rank, sex] = draw_guessed(guess, families.sex_total[sex], rng)
+            if kept < 0:
+                log_ratio, joins = log_ratio + _log_join(target, chain, trial, trial_theta, rank), joins + 1
+            if _interval_of(trial, order[rank], order[rank + 1]) < 0:
+                log_ratio -= _log_join(target, chain, order, theta, rank)
+        if not joins or not math.isfinite(log_ratio):
+            continue
+        proposed = _log_summed(target, chain, work, trial, trial_theta)
+        if accepts(log_ratio + proposed - present, rng.standard_exponential()):
+            present, changed = proposed, True
+            for rank in range(order.size):
+                order[rank] = trial[rank]
+                for sex in range(theta.shape[1] * (rank < order.size - 1)):
+                    theta[rank, sex] = trial_theta[rank, sex]
+    return changed
+
+
+@kernel
+def _interval_of(order: Ints, a: int, b: int) -> int:
+    """The interval between two markers, or -1 if they are not neighbours."""
+    for rank in range(order.size - 1):
+        if (order[rank] == a and order[rank + 1] == b) or (order[rank] == b and order[rank + 1] == a):
+            return rank
+    return -1
+
+
+@inlined
+def _log_join(target: Target, chain: Chain, order: Ints, theta: Floats, rank: int) -> float:
+    """ln(prior / proposal density) of an interval."""
+    total, guess = (
+        log_bond(target, order[rank], order[rank + 1]),
+        chain.pair_theta[order[rank], order[rank + 1]],
+    )
+    for sex in range(theta.shape[1]):
+        if sex != target.prior.achiasmate:
+            total += log_guessed(target, chain, sex, guess, theta[rank, sex])
+    return total
+
+
+@inlined
+def _log_summed(target: Target, chain: Chain, work: Work, order: Ints, theta: Floats) -> float:
+    """ln P(childless people's records, and the others' indicators | a map, the others' alleles)."""
+    families, forward, total = target.families, work.emissions[order.size], 0.0
+    for state in range(4):
+        for person in range(forward.shape[1]):
+            forward[state, person] = work.emissions[order[0], state, person]
+    for rank in range(order.size - 1):
+        for sex in range(theta.shape[1]):
+            count = 0
+            for word in range(chain.bits.shape[1]):
+                crossed = chain.bits[order[rank], word] ^ chain.bits[order[rank + 1], word]
+                count += popcount(crossed & families.sex_mask[sex, word] & ~families.childless_mask[0, word])
+            total += (families.sex_total[sex] - count) * math.log1p(-theta[rank, sex])
+            total += count * math.log(theta[rank, sex]) if count else 0.0
+        sire, dam = theta[rank, 0], theta[rank, -1]
+        _advance(forward, work.emissions[order[rank + 1]], sire / (1 - sire), dam / (1 - dam))
+    for person in range(forward.shape[1]):
+        total += math.log(forward[0, person] + forward[1, person] + forward[2, person] + forward[3, person])
+    return total
+
+
+@kernel
+def _advance(forward: Floats, emission: Floats, sire: float, dam: float) -> None:
+    """A short map needs no rescaling."""
+    for person in range(forward.shape[1]):
+        a, b, c, d = forward[0, person], forward[1, person], forward[2, person], forward[3, person]
+        a, b, c, d = a + dam * b, b + dam * a, c + dam * d, d + dam * c
+        forward[0, person] = emission[0, person] * (a + sire * c)
+        forward[1, person] = emission[1, person] * (b + sire * d)
+        forward[2, person] = emission[2, person] * (c + sire * a)
+        forward[3, person] = emission[3, person] * (d + sire * b)
