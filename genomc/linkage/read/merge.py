@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from genomc.errors import InputError
 from genomc.linkage.dataset import MISSING, Dataset
 from genomc.linkage.limits import check_size
-from genomc.linkage.pedigree import NO_PARENT, Pedigree
+from genomc.linkage.pedigree import FEMALE, MALE, NO_PARENT, Pedigree
 from genomc.linkage.read.calls import assemble
 from genomc.linkage.read.people import PersonRow, build_pedigree
 
@@ -39,7 +39,7 @@ def merge(datasets: Sequence[Dataset], names: Sequence[str]) -> Dataset:
             if place[-1] == len(rows):
                 rows.append(row)
             known = rows[place[-1]]
-            if (known.sire, known.dam) != (row.sire, row.dam) or {known.sex, row.sex} == {1, 2}:
+            if (known.sire, known.dam) != (row.sire, row.dam) or {known.sex, row.sex} == {MALE, FEMALE}:
                 message = (
                     f"{row.name} has other parents or another sex in {name}. Make the pedigrees agree, "
                     "or map the files one at a time."
