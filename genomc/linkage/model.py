@@ -51,7 +51,7 @@ class MapModel:
         """Run until converged, and return the draws that count. Each time that the draws double, the
         proposals learn from all chains, and any chain that is lost starts again."""
         markers, (goal, fewest) = self.problem.markers, (100, 1000) if self.few else (20, 250)
-        most = 400_000 if self.few else max(4000, 8_000_000 // markers)
+        most = 400_000 if self.few else max(4000, 16_000_000 // markers)
         stopping = Stopping(
             self.problem.settings.precision_for(markers),
             slice_draws=500 if self.few else 20 + 20_000 // markers,
