@@ -1,6 +1,10 @@
 """`genomc demo`."""
 
+import io
+import multiprocessing
+import sys
 import tempfile
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Annotated
 
@@ -26,7 +30,6 @@ def demo_command(
     as_json: Json = False,
 ) -> None:
     """Simulate a realistic case, analyse it, and write its report."""
-    records, summaries = {}, []
     with user_errors():
         if job is not None and job.lower() not in _DEMOS:
             raise InputError("demo", f"there is no '{job}'. Choose from: {', '.join(_DEMOS)}.")
@@ -34,9 +37,18 @@ def demo_command(
         folders = {job.lower(): out} if job else {name: out / name for name in _DEMOS}
         for folder in folders.values():
             check_folder(folder, overwrite=overwrite)
-        for name, folder in folders.items():
-            records[name], summary = _DEMOS[name](folder, seed, overwrite=overwrite)
-            summaries.append(summary)
+        # The map's first run compiles on one core for most of the demo, so the mixture takes another.
+        *others, last = folders
+        with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), _hide_progress) as pool:
+            started = [pool.submit(_DEMOS[name], folders[name], seed, overwrite=overwrite) for name in others]
+            own = _DEMOS[last](folders[last], seed, overwrite=overwrite)
+            results, summaries = zip(*(future.result() for future in started), own, strict=True)
+    records = dict(zip(folders, results, strict=True))
     both = {"schema_version": SCHEMA_VERSION, "converged": all(r["converged"] for r in records.values())}
     record = records[job.lower()] if job else both | records
     finish(record, lambda: typer.echo("\n\n".join(summaries)), as_json=as_json)
+
+
+def _hide_progress() -> None:
+    """The terminal has one line for progress."""
+    sys.stderr = io.StringIO()
