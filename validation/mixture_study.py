@@ -20,7 +20,7 @@ STUDIES = {
     "globalfiler": {},
     "miscounted": {"manifest": "globalfiler", "miscounted": 10**6},
     "four": {},
-    "four-paper": {"manifest": "four", **PAPER},
+    "four-paper": {"manifest": "four", "most_pg": 200, **PAPER},  # with more, it lists millions of sets
     "paper": {"manifest": "globalfiler", **PAPER},
     "hard": {"repeated": 5, "seeds": 5},
     "identifiler": {},
@@ -42,6 +42,8 @@ POOLED = {"nfi-replicates": "nfi", "two-kits": "globalfiler"}
 def run(name, rows, arguments):
     options = {"repeated": 0, "miscounted": 0, **STUDIES[name]}
     manifest = pd.read_csv(arguments.manifests / f"{options.pop('manifest', name)}.csv", dtype=str)
+    if most := options.pop("most_pg", None):
+        manifest = manifest[[sum(map(float, pg.split("|"))) <= most for pg in manifest.pg]]
     write_csv(arguments.out / f"{name}.csv", manifest.head(rows))
     validation = validate(
         arguments.out / f"{name}.csv",
