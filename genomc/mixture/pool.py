@@ -100,12 +100,11 @@ class Pool:
         constants, self._constant_errors = np.array(evidence).T
         hypotheses = [member.run.hypothesis for member in self.members]
         self.prepare(hypotheses)
-        terms = (
-            np.stack([self.likelihoods(h).total for h in hypotheses]) + (np.log(sizes) - constants)[:, None]
-        )
+        totals = np.stack([self.likelihoods(h).total for h in hypotheses])
+        terms = totals + (np.log(sizes) - constants)[:, None]
         self._log_mixture = log_sum(terms, 0)
         self._shares = np.exp(terms - self._log_mixture)
-        self._base = self.integral(self.likelihoods(self.model.base).total)
+        self._base = self.integral(totals[0])
 
     def has_run(self, hypothesis: Hypothesis) -> bool:
         return any(member.run.hypothesis == hypothesis for member in self.members)
