@@ -64,9 +64,8 @@ def test_the_fit_finds_the_profile_that_made_the_runs(calibration, mixtures):
     assert [run.donor for run in calibration.runs] == [mixture.donors[0].name for mixture in mixtures]
     variance = np.mean([mixture.truth.variances["allele"] for mixture in mixtures])
     assert fitted.allele_variance.prior.mean == pytest.approx(variance, rel=0.15)
-    # Three errors of about 90 drop-ins of each kind, which share the credit in runs of middling height.
-    assert fitted.drop_in.rate == pytest.approx(0.06, rel=0.45)
-    assert fitted.drop_in.spawn == pytest.approx(0.015, rel=0.45)
+    assert fitted.drop_in.rate == pytest.approx(0.06, rel=0.35)  # three errors of about 90 drop-ins
+    assert fitted.drop_in.spawn == pytest.approx(0.015, rel=0.35)
     # Only the two alleles of a locus tell degradation from efficiency, with an error of 0.5 over these runs.
     assert fitted.degradation.median == pytest.approx(3, abs=1.5)
     sizes = {name: [] for name in TRUTH.efficiency.means}
