@@ -124,10 +124,12 @@ def search(run, path):
 def main(run=None):
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "table.csv"
-        for write in (write_people, BY_LOCUS) if run else ():
-            write(path, 1_000_000)
-            search(run, path)
-        for unit, usual, *job in () if run else STEPS:
+        if run:
+            for write in (write_people, BY_LOCUS):
+                write(path, 1_000_000)
+                search(run, path)
+            return
+        for unit, usual, *job in STEPS:
             figures = " | ".join(measure(path, count, *job) for count in (usual, 10 * usual))
             print(f"| `{job[-1].partition('(')[0]}` | {usual:,} {unit} | {figures} |", flush=True)
 
