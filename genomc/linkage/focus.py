@@ -5,6 +5,7 @@ The draws of all chains show both, so the focus is renewed each time that their 
 """
 
 import numpy as np
+from numpy.typing import NDArray
 
 from genomc.linkage.convergence import Orders, batch_error, in_order
 from genomc.linkage.sampler.jit import Floats, Ints
@@ -14,6 +15,7 @@ from genomc.linkage.twopoint import Matrix
 
 _PARTNERS, _FROM_TWO_POINT = 16, 2
 _EVEN_SHARE = 0.35
+_MOST_SEEN = 1_000_000
 _LEAST_REACH, _MOST_REACH = 3, 64
 
 
@@ -32,13 +34,26 @@ def from_draws(orders: Orders, first: Focus, difficulty: Floats) -> Focus:
     markers = orders.best.size
     rank = orders.rank.reshape(-1, markers)
     reach = np.clip(2 + 2 * rank.std(axis=0), _LEAST_REACH, _MOST_REACH).astype(np.int64)
-    partners: list[Ints] = list(first.partners.T[:_FROM_TWO_POINT])
-    for side, draw in enumerate(np.linspace(0, len(rank) - 1, _PARTNERS - len(partners)).astype(int)):
-        beside = rank[draw] + (-1) ** side
-        beside = np.where((beside < 0) | (beside == markers), 2 * rank[draw] - beside, beside)
-        partners.append(np.argsort(rank[draw])[beside])
+    partners = np.hstack(
+        [first.partners[:, :_FROM_TWO_POINT], _neighbours(rank, _PARTNERS - _FROM_TWO_POINT)]
+    )
     effort = _EVEN_SHARE / markers + (1 - _EVEN_SHARE) * difficulty / difficulty.sum()
-    return Focus(cumulative(effort), np.stack(partners, axis=1), reach)
+    return Focus(cumulative(effort), partners, reach)
+
+
+def _neighbours(rank: NDArray[np.int16], count: int) -> Ints:
+    """(marker, count): a systematic sample of each marker's neighbours in the (draw, marker) ranks, by the
+    square root of how often they are seen, so that a rare place is tried too."""
+    markers = rank.shape[1]
+    order = np.argsort(rank[:: 1 + rank.size // _MOST_SEEN], axis=1)
+    a, b = order[:, :-1].ravel(), order[:, 1:].ravel()
+    pairs, seen = np.unique(np.concatenate([a * markers + b, b * markers + a]), return_counts=True)
+    weight, marker = np.sqrt(seen), pairs // markers
+    share = np.cumsum(weight / np.bincount(marker, weight)[marker])
+    return (
+        pairs[np.searchsorted(share, np.arange(markers)[:, None] + (np.arange(count) + 0.5) / count)]
+        % markers
+    )
 
 
 def difficulty_of(orders: Orders, used: Focus) -> Floats:

@@ -81,7 +81,9 @@ class MapModel:
         # A resumed run passes here again, with chains that have already learnt this.
         if chains[0].born[0] + chains[0].age[0] == made:
             position = convergence.mean_positions(orders, np.delete(recent["theta"], lost, axis=0))
-            pooling.pool(self.problem, [c for c in chains if c.stream not in lost], orders, position)
+            pooling.pool(
+                self.problem, [c for c in chains if c.stream not in lost], orders, position, self._difficulty
+            )
         if lost.size and len(self._restarts) <= _MOST_RESTARTS:
             self._restarts.append(made)
             self._births |= dict.fromkeys(lost.tolist(), made)

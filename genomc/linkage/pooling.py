@@ -27,7 +27,9 @@ _SOME = 40  # draws, where a rough mean will do
 _ENOUGH = 0.1
 
 
-def pool(problem: Problem, chains: Sequence[Chain], orders: Orders, position: Floats) -> None:
+def pool(
+    problem: Problem, chains: Sequence[Chain], orders: Orders, position: Floats, difficulty: Floats
+) -> None:
     """`orders` are recent draws of these chains, and `position` each marker's mean place in them."""
     filled = [min(int(chain.age[0]), len(chain.past_order)) for chain in chains]
     past_order = np.concatenate([chain.past_order[:n] for chain, n in zip(chains, filled, strict=True)])
@@ -39,6 +41,7 @@ def pool(problem: Problem, chains: Sequence[Chain], orders: Orders, position: Fl
     pass_effort = _pass_effort(chains, orders) if chains[0].passes.size else chains[0].pass_effort
     doubted = np.any([chain.doubted for chain in chains], axis=0)
     recombinant = _recombinant_children(problem, orders.best, crossed_at)
+    refit_effort = _refit_effort(chains, difficulty)
     share_flips(chains)
     if chains[0].pair_theta.size:
         pair_theta = pair_thetas(past_bits[:: 1 + len(past_bits) // _SOME], chains[0].crossovers.size)
@@ -46,7 +49,7 @@ def pool(problem: Problem, chains: Sequence[Chain], orders: Orders, position: Fl
             chain.pair_theta[:] = pair_theta
     for chain in chains:
         chain.position[:], chain.flip_effort[:] = position, flip_effort
-        chain.pass_effort[:] = pass_effort
+        chain.pass_effort[:], chain.refit_effort[:] = pass_effort, refit_effort
         _aim(chain, cell_effort)
         if problem.settings.error_rate != 0:
             chain.doubted[:] = problem.library.affordable([doubted | recombinant, doubted, chain.doubted])
@@ -72,6 +75,13 @@ def _pass_effort(chains: Sequence[Chain], orders: Orders) -> Floats:
     need *= (chance + 1e-6) / (chance + chance.T + 2e-6)
     fresh = _EXPLORING * exploring / exploring.sum() + (1 - _EXPLORING) * need / need.sum()
     return cumulative((_REMEMBERED * used + (1 - _REMEMBERED) * fresh).ravel())
+
+
+def _refit_effort(chains: Sequence[Chain], difficulty: Floats) -> Floats:
+    """Favour the slow markers that are prone to error at some times and not at others."""
+    prone = sum(chain.prone for chain in chains) / max(sum(chain.tallied[0] for chain in chains), 1)
+    need = difficulty[:, None] * (prone * (1 - prone) + 0.002)
+    return cumulative((_EXPLORING / need.size + (1 - _EXPLORING) * need / need.sum()).ravel())
 
 
 def _cell_effort(chain: Chain, orders: Orders, past: NDArray[np.int16], crossed: Bits) -> Floats:

@@ -139,7 +139,7 @@ def pair_thetas(bits: Bits, meioses: int) -> Floats:
 
 
 def forget(chain: Chain) -> None:
-    for tally in (chain.misfits, chain.crossovers, chain.age, chain.tallied):
+    for tally in (chain.misfits, chain.prone, chain.crossovers, chain.age, chain.tallied):
         tally[:] = 0
 
 

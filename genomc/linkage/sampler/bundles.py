@@ -20,7 +20,7 @@ _TRIES, _TAKEN = 12, 2
 _LOG_HUGE = 100.0
 
 
-@inlined
+@kernel
 def gather_bundle(target: Target, work: Work, meiosis: int, rng: Generator) -> int:
     """Leave rows of a meiosis and its part in `work.changes`, and return how many. The parts are the two
     meioses that made a person, those that the person makes, and the like for some siblings or a parent."""
@@ -102,7 +102,7 @@ def _invert(chain: Chain, work: Work, marker: int, bundle: Ints, state: int) -> 
         work.rows[1, bundle[row, 0] >> 6] ^= (state >> bundle[row, 1] & 1) << (bundle[row, 0] & 63)
 
 
-@inlined
+@kernel
 def _set_odds(target: Target, chain: Chain, work: Work, bundle: Ints, rank: int, odds: Floats) -> None:
     """For each part, the factor for inverting it on one side of an interval only."""
     for part in range(odds.size):

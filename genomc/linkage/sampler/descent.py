@@ -31,7 +31,7 @@ def is_blocked(target: Target, chain: Chain, work: Work, marker: int, family: in
     return chain.frozen[marker, family] and not by_graph(target, work, marker)
 
 
-@inlined
+@kernel
 def log_fit(
     target: Target, chain: Chain, work: Work, marker: int, family: int, adopt: bool, rng: Generator
 ) -> float:

@@ -23,7 +23,7 @@ from genomc.linkage.sampler.jit import (
     get_bit,
     inlined,
     kernel,
-    popcount,
+    lowest_bit,
     set_bit,
 )
 from genomc.linkage.sampler.peeling import peel, remember, restore, sample_peeled, set_bridge
@@ -219,7 +219,7 @@ def as_flip(inverted: Bits, changes: Ints) -> int:
     for word in range(inverted.size):
         left = inverted[word]
         while left:
-            meiosis = 64 * word + popcount((left & -left) - 1)
+            meiosis = 64 * word + lowest_bit(left)
             changes[count, 0], changes[count, 1], changes[count, 2] = meiosis, meiosis, 1
             left, count = left & left - 1, count + 1
     return count

@@ -6,7 +6,7 @@ from numpy.random import Generator
 
 from genomc.linkage.sampler.bundles import bundle_step, gather_bundle
 from genomc.linkage.sampler.flips import BLIND, Flips, choose_group, choose_listed, discover_flip, flip_step
-from genomc.linkage.sampler.jit import inlined, kernel
+from genomc.linkage.sampler.jit import kernel
 from genomc.linkage.sampler.meioses import founder_step, meiosis_step, phase_step
 from genomc.linkage.sampler.offspring import offspring_step
 from genomc.linkage.sampler.peeling import locus_step
@@ -20,7 +20,7 @@ from genomc.linkage.sampler.tilt import Tilt, settle
 _LOCAL_RUN = 5
 
 
-@inlined
+@kernel
 def note_map(chain: Chain, work: Work) -> None:
     for rank in range(chain.order.size):
         work.rank[chain.order[rank]] = rank
@@ -62,7 +62,7 @@ def update_families(
         settle(target, chain, tilt, rng)
 
 
-@inlined
+@kernel
 def _update_flips(
     target: Target,
     chain: Chain,
@@ -139,6 +139,9 @@ def update_people(
     for x_linked in target.evidence.x_linked:
         sex_linked |= x_linked
     for family in range(len(families.family_mask)):
+        for marker in range(markers):
+            founder_step(target, chain, work, marker, family, schedule.founders, rng)
+        settle(target, chain, tilt, rng)
         for person in range(families.first_person[family], families.first_person[family + 1]):
             founder, u = families.parent[2 * person] < 0, rng.random()
             children = families.first_child[person + 1] - families.first_child[person]
@@ -146,9 +149,7 @@ def update_people(
             phased = founder and children > 1 and not (sex_linked and families.male[person])
             if counted and children and u < schedule.meioses:
                 meiosis_step(target, chain, work, family, person, rng)
-            elif founder and u < schedule.founders:
-                founder_step(target, chain, work, family, person, rng)
-            elif phased and 1 - u < schedule.phases:
+            elif phased and u < schedule.phases:
                 phase_step(target, chain, work, person, rng)
             else:
                 continue

@@ -48,7 +48,7 @@ def kernel(function: Function) -> Function:
 
 
 def inlined(function: Function) -> Function:
-    """A kernel that is pasted into its callers. A real call copies every array header of its tuples."""
+    """A kernel of the innermost loops, whose machine code is put in place of each call."""
     return cast(Function, register_jitable(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function))
 
 
@@ -86,6 +86,11 @@ _multiply_add = cast(Callable[..., None], _vector_multiply_add)
 @overload(multiply_add, jit_options=_OPTIONS | {"forceinline": True}, strict=False)
 def _compile_multiply_add(values: Any, to: Any, a: Any, b: Any, c: Any, d: Any) -> Any:
     return lambda values, to, a, b, c, d: _multiply_add(values, to, a, b, c, d)
+
+
+@kernel
+def lowest_bit(word: int) -> int:
+    return popcount((word & -word) - 1)
 
 
 @kernel

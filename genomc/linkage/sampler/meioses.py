@@ -8,11 +8,12 @@ from numpy.random import Generator
 
 from genomc.linkage.sampler.descent import draw_allele
 from genomc.linkage.sampler.evidence import column
-from genomc.linkage.sampler.jit import Floats, accepts, get_bit, inlined, kernel, set_bit
+from genomc.linkage.sampler.jit import Floats, below, get_bit, inlined, kernel, set_bit
 from genomc.linkage.sampler.state import Chain, Target, Work
 
 # Ratios are kept within these bounds so that no product of them is 0 × ∞.
 _TINY, _HUGE = 1e-100, 1e100
+_HASTE = 200.0
 
 
 @inlined
@@ -39,7 +40,7 @@ def is_misfit(target: Target, chain: Chain, marker: int, person: int) -> bool:
     )
 
 
-@inlined
+@kernel
 def check_frozen(target: Target, chain: Chain, marker: int, family: int) -> None:
     frozen = False
     if not target.evidence.dense[marker]:
@@ -48,7 +49,7 @@ def check_frozen(target: Target, chain: Chain, marker: int, family: int) -> None
     chain.frozen[marker, family] = frozen
 
 
-@inlined
+@kernel
 def set_alleles(target: Target, chain: Chain, work: Work, marker: int, person: int, a: int, b: int) -> float:
     """Give a person these alleles and pass them down. Returns the ratio of new to old penetrances."""
     families, alleles, stack = target.families, chain.allele[marker], work.stack
@@ -148,18 +149,38 @@ def meiosis_step(target: Target, chain: Chain, work: Work, family: int, person: 
 
 
 @kernel
-def founder_step(target: Target, chain: Chain, work: Work, family: int, person: int, rng: Generator) -> None:
-    """At each marker, propose one of a founder's alleles afresh from the population."""
-    for marker in range(chain.order.size):
-        old_a, old_b = int(chain.allele[marker, 2 * person]), int(chain.allele[marker, 2 * person + 1])
+def founder_step(
+    target: Target, chain: Chain, work: Work, marker: int, family: int, rate: float, rng: Generator
+) -> None:
+    """Propose founders' alleles afresh from the population, `rate` times for each person on average.
+
+    An error that nobody has doubted freezes its family, so it must not last. Proposals come as a Poisson
+    process that runs faster while the family is frozen, and the ratio of its rates enters the acceptance.
+    """
+    families, alleles = target.families, chain.allele[marker]
+    first, people = (
+        families.first_person[family],
+        families.first_person[family + 1] - families.first_person[family],
+    )
+    time_left = rate * people
+    while True:
+        haste = _HASTE if chain.frozen[marker, family] else 1.0
+        time_left -= rng.standard_exponential() / haste
+        if time_left <= 0:
+            return
+        person = first + below(people, rng)
+        if families.parent[2 * person] >= 0:
+            continue
+        old_a, old_b = int(alleles[2 * person]), int(alleles[2 * person + 1])
         allele = draw_allele(chain.frequency[marker], rng)
         a, b = (allele, old_b) if rng.random() < 0.5 else (old_a, allele)
-        for undo in range(2):
-            ratio = set_alleles(target, chain, work, marker, person, a, b)
-            if not undo and accepts(np.log(ratio), rng.standard_exponential()):
-                check_frozen(target, chain, marker, family)
-                break
-            a, b = old_a, old_b
+        ratio, threshold = set_alleles(target, chain, work, marker, person, a, b) / haste, rng.random()
+        if threshold < ratio * _HASTE:
+            check_frozen(target, chain, marker, family)
+            if threshold < ratio * (_HASTE if chain.frozen[marker, family] else 1.0):
+                continue
+        set_alleles(target, chain, work, marker, person, old_a, old_b)
+        chain.frozen[marker, family] = haste > 1
 
 
 @kernel

@@ -9,7 +9,16 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from genomc.linkage.sampler.evidence import column
-from genomc.linkage.sampler.jit import Bits, Floats, Ints, get_bit, inlined, kernel, popcount, set_bit
+from genomc.linkage.sampler.jit import (
+    Bits,
+    Floats,
+    Ints,
+    get_bit,
+    inlined,
+    kernel,
+    lowest_bit,
+    set_bit,
+)
 from genomc.linkage.sampler.meioses import check_frozen
 from genomc.linkage.sampler.state import Chain, Target, Work
 
@@ -71,7 +80,7 @@ def pass_on(target: Target, chain: Chain, marker: int, word: int, changed: int) 
     """Give childless people the alleles that their indicators choose, where those in a word have changed."""
     families = target.families
     while changed:
-        meiosis = 64 * word + popcount((changed & -changed) - 1)
+        meiosis = 64 * word + lowest_bit(changed)
         changed &= changed - 1
         gene = families.gene[meiosis]
         allele = chain.allele[marker, 2 * families.parent[gene] + get_bit(chain.bits, marker, meiosis)]
@@ -80,7 +89,7 @@ def pass_on(target: Target, chain: Chain, marker: int, word: int, changed: int) 
             check_frozen(target, chain, marker, families.family[gene >> 1])
 
 
-@inlined
+@kernel
 def emit(target: Target, chain: Chain, marker: int, batch: Batch, table: Floats) -> None:
     """Fill (state, lane) with the penetrance of the genotype that each state gives."""
     families, evidence = target.families, target.evidence
@@ -104,7 +113,7 @@ def emit(target: Target, chain: Chain, marker: int, batch: Batch, table: Floats)
             table[state, lane] = penetrance[person, np.uint64(columns[state])]
 
 
-@inlined
+@kernel
 def pin(target: Target, marker: int, batch: Batch, table: Floats) -> None:
     """Rule out the states that change an indicator which is not sampled."""
     families, x_linked = target.families, target.evidence.x_linked[marker]

@@ -84,7 +84,7 @@ def log_bond(target: Target, a: int, b: int) -> float:
     return target.prior.physical_log_odds * (a != NOBODY and b != NOBODY and abs(rank[a] - rank[b]) == 1)
 
 
-@inlined
+@kernel
 def log_link(target: Target, chain: Chain, a: int, b: int) -> float:
     """One interval's factor of the posterior, with θ integrated out."""
     total = log_bond(target, a, b)
@@ -95,7 +95,7 @@ def log_link(target: Target, chain: Chain, a: int, b: int) -> float:
     return total
 
 
-@inlined
+@kernel
 def log_relink(target: Target, chain: Chain, block: Block, head: int, tail: int) -> float:
     """The log ratio for moving a block that runs from `head` to `tail`."""
     total = 0.0
@@ -128,7 +128,7 @@ def propose_block(markers: int, smallest: int, rng: Generator) -> Block:
     return Block(start, size, to if 0 <= to < places else start, rng.random() < 0.5)
 
 
-@inlined
+@kernel
 def block_step(target: Target, chain: Chain, rng: Generator) -> None:
     """Reverse a run of markers, or move it, indicators and all."""
     block = propose_block(chain.order.size, 1, rng)

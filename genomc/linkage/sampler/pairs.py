@@ -6,6 +6,7 @@ from numpy.random import Generator
 
 from genomc.linkage.sampler.jit import Floats, Ints, entry
 from genomc.linkage.sampler.peeling import peel, sample_peeled, set_bridge
+from genomc.linkage.sampler.references import by_reference
 from genomc.linkage.sampler.state import Chain, Target, Work
 
 
@@ -22,6 +23,7 @@ def add_ratios(
 ) -> None:
     """Add to (family, θ) `ratios`, for each draw of the first marker's indicators, the second marker's
     likelihood given them over its likelihood alone."""
+    target, chain, work = by_reference(target), by_reference(chain), by_reference(work)
     for family in range(len(ratios)):
         alone = 0.0
         for draw in range(-1, draws):

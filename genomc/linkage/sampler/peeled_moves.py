@@ -69,7 +69,7 @@ def draw_guessed(guess: float, meioses: int, rng: Generator) -> float:
     return _propose_fraction(a, b, 0.5, rng)
 
 
-@inlined
+@kernel
 def log_guessed(target: Target, chain: Chain, sex: int, guess: float, theta: float) -> float:
     """ln(prior / proposal density) of such a θ."""
     if not 0 < theta < 0.5:
@@ -138,7 +138,7 @@ def _is_peeled(target: Target, work: Work, family: int) -> bool:
     return first < target.families.first_meiosis[family + 1] and not get_bit(work.rows, 0, first)
 
 
-@inlined
+@kernel
 def _log_fit_ratio(
     target: Target, chain: Chain, work: Work, marker: int, around: tuple[int, int, int, int]
 ) -> float:
@@ -163,7 +163,7 @@ def _log_fit_ratio(
     return total
 
 
-@inlined
+@kernel
 def _choose_kept(
     target: Target, chain: Chain, work: Work, marker: int, around: tuple[int, int, int, int]
 ) -> None:
@@ -268,7 +268,7 @@ def propose_pass(order: Ints, last_seen: Ints, effort: Floats, pair: int) -> tup
     return Block(start, 1, to, False), math.log(chance_of(effort, back) / chance_of(effort, pair))
 
 
-@inlined
+@kernel
 def propose_peeled_block(target: Target, chain: Chain, rng: Generator) -> tuple[Block, float]:
     """The paper's move, for three markers or more. Acceptance is delayed: half of the log ratio of the order
     without the two ends, which is cheap, must pass first, so that hopeless blocks are never peeled."""

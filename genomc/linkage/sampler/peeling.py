@@ -21,7 +21,7 @@ def set_bridge(bridge: Floats, sex: int, left: float, right: float) -> None:
         bridge[sex, flanks, 0], bridge[sex, flanks, 1] = zero / (zero + one), one / (zero + one)
 
 
-@inlined
+@kernel
 def peel(
     target: Target, chain: Chain, work: Work, marker: int, family: int, bits: Bits, left: int, right: int
 ) -> float:
@@ -33,7 +33,7 @@ def peel(
     return _run_circuit(target, chain, work, marker, family)[0]
 
 
-@inlined
+@kernel
 def peel_ratio(
     target: Target, chain: Chain, work: Work, marker: int, family: int, around: tuple[int, int, int, int]
 ) -> float:
@@ -56,7 +56,7 @@ def _set_transmission(
         slot += np.uint64(2)
 
 
-@inlined
+@kernel
 def _run_circuit(target: Target, chain: Chain, work: Work, marker: int, family: int) -> tuple[float, float]:
     families, circuits, values, inputs = target.families, target.circuits, work.values, target.circuits.inputs
     _copy(chain.frequency[marker], values[inputs.frequency :])
@@ -94,7 +94,7 @@ def _evaluate(operations: Operations, values: Floats, first: int) -> tuple[float
     return here + math.log(values[last, 0]), there + math.log(values[last, 1])
 
 
-@inlined
+@kernel
 def sample_peeled(target: Target, chain: Chain, work: Work, marker: int, family: int, rng: Generator) -> None:
     """Draw the indicators and alleles of the family that has just been peeled."""
     families, circuits, turn = target.families, target.circuits, chain.turn[0]
@@ -158,7 +158,7 @@ def _descend(
             drawn[meiosis] = rng.random() >= values[inputs.transmission + 2 * meiosis, 0]
 
 
-@inlined
+@kernel
 def remember(target: Target, chain: Chain, work: Work, marker: int, family: int) -> None:
     """Keep a marker's indicators in `work.rows[0]`, and a family's alleles there in `work.alleles`."""
     for word in range(chain.bits.shape[1]):
@@ -167,7 +167,7 @@ def remember(target: Target, chain: Chain, work: Work, marker: int, family: int)
         work.alleles[gene] = chain.allele[marker, gene]
 
 
-@inlined
+@kernel
 def restore(target: Target, chain: Chain, work: Work, marker: int, family: int) -> None:
     for word in range(chain.bits.shape[1]):
         chain.bits[marker, word] = work.rows[0, word]
@@ -185,7 +185,7 @@ def redraw(
         sample_peeled(target, chain, work, marker, family, rng)
 
 
-@inlined
+@kernel
 def locus_step(
     target: Target, chain: Chain, work: Work, rank: int, family: int, imputing: bool, rng: Generator
 ) -> None:

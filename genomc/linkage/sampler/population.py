@@ -20,7 +20,7 @@ def _rate(chain: Chain, marker: int, kind: int) -> float:
     return chain.usual_error[kind] if own == USUAL else own
 
 
-@inlined
+@kernel
 def mean_error_rate(target: Target, chain: Chain) -> float:
     exposed, errors, calls = target.evidence.exposed, 0.0, 0
     for marker in range(chain.order.size):
@@ -100,7 +100,7 @@ def population_step(target: Target, chain: Chain, work: Work, first: int, stop: 
     set_penetrance(target, chain, first, stop)
 
 
-@inlined
+@kernel
 def _draw_mistyped(
     target: Target, chain: Chain, marker: int, counts: Floats, rng: Generator
 ) -> tuple[int, int, int]:
@@ -139,7 +139,7 @@ def _draw_own_rate(wrong: int, right: int, usual: float, rng: Generator) -> floa
     return draw_beta(a + wrong, b + right, rng) if rng.random() * (1 + math.exp(-log_odds)) < 1 else USUAL
 
 
-@inlined
+@kernel
 def _count_record(target: Target, chain: Chain, marker: int, person: int, u: float, counts: Floats) -> None:
     """Add the alleles of the random genotype behind a record; `u` is uniform below the record's chance."""
     evidence, p = target.evidence, chain.frequency[marker]

@@ -8,7 +8,7 @@ import math
 
 from numpy.random import Generator
 
-from genomc.linkage.sampler.jit import accepts, below, chance_of, draw_beta, inlined, kernel, log_beta_density
+from genomc.linkage.sampler.jit import accepts, below, chance_of, kernel, log_beta_density
 from genomc.linkage.sampler.orders import Block, apply, flanks, rank_of
 from genomc.linkage.sampler.peeled_moves import log_joins, propose_jump, propose_step
 from genomc.linkage.sampler.peeling import peel, redraw, set_bridge
@@ -17,35 +17,38 @@ from genomc.linkage.sampler.prior import PRONE_ERROR, PRONE_SHARE
 from genomc.linkage.sampler.schedule import weighted
 from genomc.linkage.sampler.state import USUAL, Chain, Focus, Target, Work
 
-# A marker with the usual rate is offered one from this Beta, and any other the usual rate.
-_PROPOSED = (1.0, 4.0)
+# A marker with the usual rate is offered one that is log-uniform between these, and any other the usual rate.
+_LOWEST, _HIGHEST = 0.003, 0.6
+_FROM_ENDS = 0.2
 
 
-@inlined
-def propose_refit(chain: Chain, work: Work, focus: Focus, rng: Generator) -> tuple[Block, float]:
-    """Half of the markers come from the ends of the map. Each stays, steps or jumps."""
-    last, u = chain.order.size - 1, rng.random()
-    marker = chain.order[last * (u < 0.25)] if u < 0.5 else weighted(focus.effort, rng)
-    start, move = rank_of(chain.order, work.rank, marker), below(3, rng)
+@kernel
+def propose_refit(chain: Chain, work: Work, focus: Focus, rng: Generator) -> tuple[Block, int, float]:
+    """A marker, which stays, steps or jumps, and a kind of error. Some come from the ends of the map."""
+    last = chain.order.size - 1
+    marker, kind = divmod(weighted(chain.refit_effort, rng), 2)
+    if rng.random() < _FROM_ENDS:
+        marker, kind = chain.order[last * below(2, rng)], below(2, rng)
+    start, move = rank_of(chain.order, work.rank, marker), below(4, rng)
     block, log_ratio = Block(start, 1, start, False), 0.0
     if move == 1:
         block, log_ratio = propose_step(start, focus.reach[marker], rng)
-    elif move == 2:
+    elif move > 1:
         block, log_ratio = propose_jump(chain.order, work.rank, focus, marker, rng)
-    effort = chance_of(focus.effort, marker)
-    back, forth = effort + 0.5 * (block.to in (0, last)), effort + 0.5 * (block.start in (0, last))
-    return block, log_ratio + math.log(back / forth)
+    effort, as_end = (1 - _FROM_ENDS) * chance_of(chain.refit_effort, 2 * marker + kind), _FROM_ENDS / 4
+    back, forth = effort + as_end * (block.to in (0, last)), effort + as_end * (block.start in (0, last))
+    return block, kind, log_ratio + math.log(back / forth)
 
 
 @kernel
 def refit_step(
-    target: Target, chain: Chain, work: Work, block: Block, log_ratio: float, rng: Generator
+    target: Target, chain: Chain, work: Work, block: Block, kind: int, log_ratio: float, rng: Generator
 ) -> None:
     """`block` is one marker, which may stay where it is. `log_ratio` is that of its proposal."""
-    marker, kind, families = chain.order[block.start], below(2, rng), chain.frozen.shape[1]
+    marker, families = chain.order[block.start], chain.frozen.shape[1]
     own = chain.own_error[marker, kind]
-    rates = own, draw_beta(_PROPOSED[0], _PROPOSED[1], rng) if own == USUAL else USUAL
-    possible = 0 <= block.to < chain.order.size
+    rates = own, _LOWEST * (_HIGHEST / _LOWEST) ** rng.random() if own == USUAL else USUAL
+    possible = 0 <= block.to < chain.order.size and (own == USUAL or _LOWEST < own < _HIGHEST)
     for family in range(families):
         possible &= not chain.frozen[marker, family]
     if not possible:
@@ -79,10 +82,10 @@ def _log_rate_weight(rate: float) -> float:
     if rate == USUAL:
         return math.log(1 - PRONE_SHARE)
     prior = math.log(PRONE_SHARE) + log_beta_density(rate, PRONE_ERROR[0], PRONE_ERROR[1])
-    return prior - log_beta_density(rate, _PROPOSED[0], _PROPOSED[1])
+    return prior + math.log(rate * math.log(_HIGHEST / _LOWEST))
 
 
-@inlined
+@kernel
 def _log_undoubted(target: Target, chain: Chain, marker: int) -> float:
     """The penetrances that circuits leave out."""
     total = 0.0

@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.random import Generator
 
-from genomc.linkage.sampler.jit import Floats, Ints, inlined
+from genomc.linkage.sampler.jit import Floats, Ints, kernel
 from genomc.linkage.sampler.state import Chain
 
 # A flip that changes crossovers more often than this needs no more effort.
@@ -18,7 +18,7 @@ _OFTEN = 0.05
 _PRIOR_TRIES = 20
 
 
-@inlined
+@kernel
 def note_flip(chain: Chain, family: int, changes: Ints) -> None:
     if 1 < len(changes) <= chain.found.shape[2]:
         found = chain.found[family, chain.finds[family] % chain.found.shape[1]]
@@ -27,7 +27,7 @@ def note_flip(chain: Chain, family: int, changes: Ints) -> None:
             found[place] = changes[place, 0] if place < len(changes) else -1
 
 
-@inlined
+@kernel
 def choose_learnt(chain: Chain, family: int, meiosis: int, rng: Generator) -> int:
     """One of the family's learnt flips that holds the meiosis, or -1. The more that its other meioses matter,
     the likelier a flip is."""
@@ -47,7 +47,7 @@ def choose_learnt(chain: Chain, family: int, meiosis: int, rng: Generator) -> in
     return choice
 
 
-@inlined
+@kernel
 def recall_flip(chain: Chain, family: int, slot: int, changes: Ints) -> int:
     """Leave a learnt flip in `changes`, and return its length."""
     count = 0

@@ -72,12 +72,12 @@ def weighted(cumulative: Floats, rng: Generator) -> int:
     return low
 
 
-@inlined
+@kernel
 def focal_rank(chain: Chain, work: Work, focus: Focus, rng: Generator) -> int:
     return rank_of(chain.order, work.rank, weighted(focus.effort, rng))
 
 
-@inlined
+@kernel
 def focal_cell(
     target: Target, chain: Chain, work: Work, focus: Focus, rng: Generator
 ) -> tuple[int, int, int]:

@@ -10,7 +10,18 @@ import math
 
 from numpy.random import Generator
 
-from genomc.linkage.sampler.jit import Bits, Floats, below, get_bit, inlined, kernel, pick, popcount, set_bit
+from genomc.linkage.sampler.jit import (
+    Bits,
+    Floats,
+    below,
+    get_bit,
+    inlined,
+    kernel,
+    lowest_bit,
+    pick,
+    popcount,
+    set_bit,
+)
 from genomc.linkage.sampler.meioses import penetrance_of
 from genomc.linkage.sampler.offspring import pass_on
 from genomc.linkage.sampler.orders import Block, apply, flanks, log_bond, rank_of
@@ -113,7 +124,7 @@ def _weigh_gap(
                 bits[marker, word] ^= (bits[marker, word] ^ bits[left, word]) & mask & ~held
             crossed &= ~held
             while crossed:
-                meiosis = 64 * word + popcount((crossed & -crossed) - 1)
+                meiosis = 64 * word + lowest_bit(crossed)
                 crossed &= crossed - 1
                 ratio = 1.0
                 if get_bit(work.rows, _SOFT, meiosis):

@@ -72,6 +72,8 @@ class Chain(NamedTuple):
     """The cumulative probability of proposing each marker past each other one; empty on a very long map."""
     passes: Floats
     """(pair, 2): how often that was tried, and how often it was expected to succeed."""
+    refit_effort: Floats
+    """The cumulative probability of refitting each marker's rate of each kind of error."""
     flip_effort: Floats
     flips: Floats
     """With `flip_effort`, the same for each flip."""
@@ -94,6 +96,8 @@ class Chain(NamedTuple):
     """With `past_order`, a sample of the chain's draws, mostly of the later ones."""
     misfits: NDArray[np.float32]
     """(marker, person): in how many tallied sweeps the call was wrong."""
+    prone: Floats
+    """(marker, kind): in how many the marker had a rate of its own."""
     crossovers: Floats
     """For each meiosis, summed over tallied sweeps."""
     tallied: Ints
@@ -200,6 +204,7 @@ def new_chain(
         pair_theta=np.full((short, short), 0.1),
         pass_effort=np.arange(1, pairs + 1) / max(pairs, 1),
         passes=np.zeros((pairs, 2)),
+        refit_effort=np.arange(1, 2 * markers + 1) / (2 * markers),
         flip_effort=np.arange(1, flips + 1) / max(flips, 1),
         flips=np.zeros((flips, 2)),
         found=np.full((count, _FOUND, _WIDEST_LEARNT), -1, dtype=np.int32),
@@ -213,6 +218,7 @@ def new_chain(
         past_order=np.zeros((past, markers), dtype=np.int16),
         past_bits=np.zeros((past, markers, words), dtype=np.int64),
         misfits=np.zeros(evidence.typed.shape, dtype=np.float32),
+        prone=np.zeros((markers, 2)),
         crossovers=np.zeros(families.gene.size),
         tallied=np.zeros(1, dtype=np.int64),
     )

@@ -8,7 +8,7 @@ import math
 
 from numpy.random import Generator
 
-from genomc.linkage.sampler.jit import Floats, Ints, accepts, inlined, kernel, popcount
+from genomc.linkage.sampler.jit import Floats, Ints, accepts, kernel, popcount
 from genomc.linkage.sampler.offspring import emit, pin
 from genomc.linkage.sampler.orders import apply, log_bond, propose_block
 from genomc.linkage.sampler.peeled_moves import draw_guessed, log_guessed
@@ -66,7 +66,7 @@ def _interval_of(order: Ints, a: int, b: int) -> int:
     return -1
 
 
-@inlined
+@kernel
 def _log_join(target: Target, chain: Chain, order: Ints, theta: Floats, rank: int) -> float:
     """ln(prior / proposal density) of an interval."""
     total, guess = (
@@ -79,7 +79,7 @@ def _log_join(target: Target, chain: Chain, order: Ints, theta: Floats, rank: in
     return total
 
 
-@inlined
+@kernel
 def _log_summed(target: Target, chain: Chain, work: Work, order: Ints, theta: Floats) -> float:
     """ln P(childless people's records, and the others' indicators | a map, the others' alleles)."""
     families, forward, total = target.families, work.emissions[order.size], 0.0

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from genomc.linkage.sampler.flips import Flips
 from genomc.linkage.sampler.inheritance import note_map, update_families, update_people
-from genomc.linkage.sampler.jit import below, entry, kernel, popcount
+from genomc.linkage.sampler.jit import below, entry, kernel, lowest_bit
 from genomc.linkage.sampler.meioses import check_frozen, is_misfit
 from genomc.linkage.sampler.orders import block_step, rank_of
 from genomc.linkage.sampler.peeled_moves import (
@@ -20,10 +20,11 @@ from genomc.linkage.sampler.peeled_moves import (
 )
 from genomc.linkage.sampler.peeling import locus_step
 from genomc.linkage.sampler.population import mean_error_rate, population_step, set_penetrance
+from genomc.linkage.sampler.references import by_reference
 from genomc.linkage.sampler.refits import propose_refit, refit_step
 from genomc.linkage.sampler.schedule import Schedule, times, wander, weighted
 from genomc.linkage.sampler.slides import find_free, slide_step
-from genomc.linkage.sampler.state import WIDEST_SLIDE, Chain, Focus, Target, Work
+from genomc.linkage.sampler.state import USUAL, WIDEST_SLIDE, Chain, Focus, Target, Work
 from genomc.linkage.sampler.theta import theta_step
 from genomc.linkage.sampler.tilt import Tilt, propose_theta, review, settle, spacing_step
 
@@ -96,11 +97,13 @@ def _tally(target: Target, chain: Chain) -> None:
     for marker in range(chain.order.size):
         for person in range(chain.misfits.shape[1]):
             chain.misfits[marker, person] += is_misfit(target, chain, marker, person)
+        for kind in range(2):
+            chain.prone[marker, kind] += chain.own_error[marker, kind] != USUAL
     for rank in range(chain.order.size - 1):
         for word in range(chain.bits.shape[1]):
             crossed = chain.bits[chain.order[rank], word] ^ chain.bits[chain.order[rank + 1], word]
             while crossed:
-                chain.crossovers[64 * word + popcount((crossed & -crossed) - 1)] += 1
+                chain.crossovers[64 * word + lowest_bit(crossed)] += 1
                 crossed &= crossed - 1
 
 
@@ -130,6 +133,8 @@ def run(
     rng: Generator,
 ) -> None:
     """Fill `record`, with `sweeps` sweeps before each draw. With none, a draw is a sequential imputation."""
+    target, chain, work = by_reference(target), by_reference(chain), by_reference(work)
+    tilt, flips, focus = by_reference(tilt), by_reference(flips), by_reference(focus)
     set_penetrance(target, chain, 0, chain.order.size)
     for marker in range(chain.order.size * (sweeps > 0)):
         for family in range(chain.frozen.shape[1]):
@@ -156,8 +161,8 @@ def run(
             if chain.order.size > 2:
                 _update_order(target, chain, work, tilt, focus, schedule, rng)
             for _ in range(times(schedule.refits, rng) * refitting):
-                block, log_ratio = propose_refit(chain, work, focus, rng)
-                refit_step(target, chain, work, block, log_ratio, rng)
+                block, kind, log_ratio = propose_refit(chain, work, focus, rng)
+                refit_step(target, chain, work, block, kind, log_ratio, rng)
             _update_theta(target, chain, work, tilt, rng)
         _remember_draw(chain, rng)
         record.error_rate[draw] = mean_error_rate(target, chain)
