@@ -219,10 +219,14 @@ def as_flip(inverted: Bits, changes: Ints) -> int:
     for word in range(inverted.size):
         left = inverted[word]
         while left:
-            meiosis = 64 * word + lowest_bit(left)
-            changes[count, 0], changes[count, 1], changes[count, 2] = meiosis, meiosis, 1
+            add_inversion(changes, count, 64 * word + lowest_bit(left))
             left, count = left & left - 1, count + 1
     return count
+
+
+@kernel
+def add_inversion(changes: Ints, row: int, meiosis: int) -> None:
+    changes[row, 0], changes[row, 1], changes[row, 2] = meiosis, meiosis, 1
 
 
 @inlined

@@ -46,7 +46,50 @@ def update_families(
         rank, _, family = focal_cell(target, chain, work, focus, rng)
         locus_step(target, chain, work, rank, family, False, rng)
         settle(target, chain, tilt, rng)
-    _update_flips(target, chain, work, tilt, flips, focus, schedule, rng)
+    whole = times(schedule.flips, rng) * (flips.listed > 0)
+    # Numba would compile a kernel again for a bare constant.
+    local, core, blind = times(schedule.local_flips, rng), int(schedule.core), int(BLIND)
+    for step in range(whole + local):
+        rank, meiosis, _ = focal_cell(target, chain, work, focus, rng)
+        if step < whole:
+            # As many as there are: each in turn.
+            flip, near = step if whole == flips.listed else weighted(chain.flip_effort, rng), markers
+        else:
+            flip, near = choose_listed(flips, chain.flip_effort, meiosis, rng), core
+        if flip >= 0:
+            changes, reach = flips.changes[flips.first[flip] : flips.first[flip + 1]], max(near, _LOCAL_RUN)
+            chain.flips[flip, 0] += 1
+            chain.flips[flip, 1] += flip_step(
+                target, chain, work, flips.family[flip], changes, rank, near, reach, rng
+            )
+            settle(target, chain, tilt, rng)
+    for _ in range(times(schedule.learnt_flips, rng)):
+        rank, meiosis, family = focal_cell(target, chain, work, focus, rng)
+        flip = choose_learnt(chain, family, meiosis, rng)
+        if flip >= 0:
+            changes, reach = (
+                work.changes[: recall_flip(chain, family, flip, work.changes)],
+                draw_reach(markers, rng),
+            )
+            chain.learnt_flips[family, flip, 0] += 1
+            chain.learnt_flips[family, flip, 1] += flip_step(
+                target, chain, work, family, changes, rank, core, reach, rng
+            )
+            settle(target, chain, tilt, rng)
+    for _ in range(times(schedule.discoveries, rng)):
+        rank, meiosis, family = focal_cell(target, chain, work, focus, rng)
+        flip = choose_group(flips, meiosis, rng)
+        if flip >= 0:
+            group, reach = (
+                flips.changes[flips.first[flip] : flips.first[flip + 1], 0],
+                draw_reach(markers, rng),
+            )
+            changes = work.changes[
+                : discover_flip(target, chain, work, family, group, chain.order[rank], rng)
+            ]
+            if len(changes) and flip_step(target, chain, work, family, changes, rank, blind, reach, rng):
+                note_flip(chain, family, changes)
+            settle(target, chain, tilt, rng)
     for _ in range(times(schedule.bundles, rng)):
         rank, meiosis, family = focal_cell(target, chain, work, focus, rng)
         bundle = work.changes[: gather_bundle(target, work, meiosis, rng)]
@@ -59,59 +102,6 @@ def update_families(
         rank, _, family = focal_cell(target, chain, work, focus, rng)
         direction = 1 if rank == markers - 1 or (rank > 0 and rng.random() < 0.5) else -1
         regrow_step(target, chain, work, family, rank, direction, draw_reach(markers, rng), rng)
-        settle(target, chain, tilt, rng)
-
-
-@kernel
-def _update_flips(
-    target: Target,
-    chain: Chain,
-    work: Work,
-    tilt: Tilt,
-    flips: Flips,
-    focus: Focus,
-    schedule: Schedule,
-    rng: Generator,
-) -> None:
-    """Listed flips over the whole map and then locally, learnt ones, and discoveries. They share one call,
-    since each call is compiled anew."""
-    markers = chain.order.size
-    whole = times(schedule.flips, rng) * (flips.listed > 0)
-    local = whole + times(schedule.local_flips, rng)
-    learnt = local + times(schedule.learnt_flips, rng)
-    for step in range(learnt + times(schedule.discoveries, rng)):
-        anchor, meiosis, family = focal_cell(target, chain, work, focus, rng)
-        core, reach = int(schedule.core), draw_reach(markers, rng)
-        if step < whole:
-            # As many as there are: each in turn.
-            flip = step if whole == flips.listed else weighted(chain.flip_effort, rng)
-            family, core, reach = flips.family[flip], markers, markers
-        elif step < local:
-            flip, reach = choose_listed(flips, chain.flip_effort, meiosis, rng), max(core, _LOCAL_RUN)
-        elif step < learnt:
-            flip = choose_learnt(chain, family, meiosis, rng)
-        else:
-            flip, core = choose_group(flips, meiosis, rng), BLIND
-        if flip < 0:
-            continue
-        if local <= step < learnt:
-            changes, record = (
-                work.changes[: recall_flip(chain, family, flip, work.changes)],
-                chain.learnt_flips[family],
-            )
-        else:
-            changes, record = flips.changes[flips.first[flip] : flips.first[flip + 1]], chain.flips
-        if core == BLIND:
-            count = discover_flip(target, chain, work, family, changes[:, 0], chain.order[anchor], rng)
-            changes = work.changes[:count]
-        crossed = len(changes) > 0 and flip_step(
-            target, chain, work, family, changes, anchor, core, reach, rng
-        )
-        if core != BLIND:
-            record[flip, 0] += 1
-            record[flip, 1] += crossed
-        elif crossed:
-            note_flip(chain, family, changes)
         settle(target, chain, tilt, rng)
 
 

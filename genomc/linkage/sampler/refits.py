@@ -19,15 +19,26 @@ from genomc.linkage.sampler.state import USUAL, Chain, Focus, Target, Work
 
 # A marker with the usual rate is offered one that is log-uniform between these, and any other the usual rate.
 _LOWEST, _HIGHEST = 0.003, 0.6
-_FROM_ENDS = 0.2
+_FROM_ENDS, _FROM_PRONE = 0.15, 0.35
 
 
 @kernel
 def propose_refit(chain: Chain, work: Work, focus: Focus, rng: Generator) -> tuple[Block, int, float]:
-    """A marker, which stays, steps or jumps, and a kind of error. Some come from the ends of the map."""
-    last = chain.order.size - 1
+    """A marker, which stays, steps or jumps, and a kind of error.
+
+    Some are from the ends of the map. Some are prone just now, so that a rare spell of that is soon over.
+    """
+    last, rates, u = chain.order.size - 1, chain.own_error, rng.random()
     marker, kind = divmod(weighted(chain.refit_effort, rng), 2)
-    if rng.random() < _FROM_ENDS:
+    prone = 0
+    for cell in range(rates.size):
+        if rates.flat[cell] != USUAL:
+            prone += 1
+            if u < _FROM_PRONE and below(prone, rng) == 0:
+                marker, kind = divmod(cell, 2)
+    if u < _FROM_PRONE and not prone:
+        return Block(0, 1, -1, False), kind, -math.inf
+    if 1 - u < _FROM_ENDS:
         marker, kind = chain.order[last * below(2, rng)], below(2, rng)
     start, move = rank_of(chain.order, work.rank, marker), below(4, rng)
     block, log_ratio = Block(start, 1, start, False), 0.0
@@ -35,8 +46,13 @@ def propose_refit(chain: Chain, work: Work, focus: Focus, rng: Generator) -> tup
         block, log_ratio = propose_step(start, focus.reach[marker], rng)
     elif move > 1:
         block, log_ratio = propose_jump(chain.order, work.rank, focus, marker, rng)
-    effort, as_end = (1 - _FROM_ENDS) * chance_of(chain.refit_effort, 2 * marker + kind), _FROM_ENDS / 4
-    back, forth = effort + as_end * (block.to in (0, last)), effort + as_end * (block.start in (0, last))
+    effort = (1 - _FROM_ENDS - _FROM_PRONE) * chance_of(chain.refit_effort, 2 * marker + kind)
+    forth = effort + _FROM_ENDS / 4 * (block.start in (0, last))
+    back = effort + _FROM_ENDS / 4 * (block.to in (0, last))
+    if rates[marker, kind] == USUAL:
+        back += _FROM_PRONE / (prone + 1)
+    else:
+        forth += _FROM_PRONE / prone
     return block, kind, log_ratio + math.log(back / forth)
 
 

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.random import Generator
 
+from genomc.linkage.sampler.flips import add_inversion
 from genomc.linkage.sampler.jit import Floats, Ints, kernel
 from genomc.linkage.sampler.state import Chain
 
@@ -53,7 +54,7 @@ def recall_flip(chain: Chain, family: int, slot: int, changes: Ints) -> int:
     count = 0
     for meiosis in chain.learnt[family, slot]:
         if meiosis >= 0:
-            changes[count, 0], changes[count, 1], changes[count, 2] = meiosis, meiosis, 1
+            add_inversion(changes, count, meiosis)
             count += 1
     return count
 

@@ -31,20 +31,14 @@ from genomc.linkage.sampler.state import MOST_LOOSE, Chain, Target, Work
 _LOOSE, _SOFT, _BEFORE = range(3)
 
 
-@kernel
-def find_free(target: Target, chain: Chain, work: Work) -> None:
-    masks = target.families.parent_mask
-    for marker in range(chain.order.size):
-        alleles, free, autosomal = (
-            chain.allele[marker],
-            work.free[marker],
-            not target.evidence.x_linked[marker],
-        )
-        for word in range(free.size):
-            free[word] = 0
-        for row in range(len(masks)):
-            homozygous = alleles[2 * masks[row, 0]] == alleles[2 * masks[row, 0] + 1]
-            free[masks[row, 2]] |= masks[row, 3] * (homozygous & (autosomal | masks[row, 1]))
+@inlined
+def _add_unseen(target: Target, chain: Chain, marker: int, loose: Bits) -> None:
+    """The meioses of homozygous parents."""
+    masks, alleles = target.families.parent_mask, chain.allele[marker]
+    autosomal = not target.evidence.x_linked[marker]
+    for row in range(len(masks)):
+        homozygous = alleles[2 * masks[row, 0]] == alleles[2 * masks[row, 0] + 1]
+        loose[masks[row, 2]] |= masks[row, 3] * (homozygous & (autosomal | masks[row, 1]))
 
 
 @kernel
@@ -58,9 +52,10 @@ def slide_step(
         return
     childless = target.families.childless_mask[int(target.evidence.x_linked[marker])]
     for word in range(bits.shape[1]):
+        rows[_LOOSE, word] = rows[_SOFT, word] = childless[word] * soft
+    _add_unseen(target, chain, marker, rows[_LOOSE])
+    for word in range(bits.shape[1]):
         own = rows[_BEFORE, word] = bits[marker, word]
-        rows[_SOFT, word] = childless[word] * soft
-        rows[_LOOSE, word] = rows[_SOFT, word] | work.free[marker, word]
         if (own ^ bits[order[start - 1], word]) & (own ^ bits[order[start + 1], word]) & rows[_LOOSE, word]:
             return
     low = start - below(width, rng)

@@ -162,8 +162,6 @@ class Work(NamedTuple):
     by_circuit: NDArray[np.bool_]
     """Whether this sweep does without the graph."""
     rows: Bits
-    free: Bits
-    """(marker, word): meioses whose parent is homozygous, so that the data cannot see them."""
     weights: Floats
     mistyped: Ints
     """(kind, wrong or right): calls of the markers that have the usual rate."""
@@ -259,7 +257,6 @@ def new_work(target: Target) -> Work:
         graph=Graph(origin, np.empty(genes, dtype=np.int64), edges, members),
         by_circuit=np.zeros(1, dtype=bool),
         rows=np.zeros((3, words), dtype=np.int64),
-        free=np.zeros((markers, words), dtype=np.int64),
         weights=np.empty(max(256, len(target.prior.shape))),
         mistyped=np.empty((2, 2), dtype=np.int64),
     )

@@ -23,7 +23,7 @@ from genomc.linkage.sampler.population import mean_error_rate, population_step, 
 from genomc.linkage.sampler.references import by_reference
 from genomc.linkage.sampler.refits import propose_refit, refit_step
 from genomc.linkage.sampler.schedule import Schedule, times, wander, weighted
-from genomc.linkage.sampler.slides import find_free, slide_step
+from genomc.linkage.sampler.slides import slide_step
 from genomc.linkage.sampler.state import USUAL, WIDEST_SLIDE, Chain, Focus, Target, Work
 from genomc.linkage.sampler.theta import theta_step
 from genomc.linkage.sampler.tilt import Tilt, propose_theta, review, settle, spacing_step
@@ -44,8 +44,6 @@ class Record(NamedTuple):
 def _update_order(
     target: Target, chain: Chain, work: Work, tilt: Tilt, focus: Focus, schedule: Schedule, rng: Generator
 ) -> None:
-    if schedule.slides:
-        find_free(target, chain, work)
     slides = times(schedule.slides, rng)
     blocks = slides + times(schedule.blocks, rng)
     steps = blocks + times(schedule.peeled_steps, rng)
