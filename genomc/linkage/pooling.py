@@ -20,6 +20,7 @@ from genomc.linkage.tuning import pair_thetas
 
 _SLOW_PASS, _FARTHEST_PASS = 0.005, 4
 _EXPLORING, _REMEMBERED = 0.3, 0.4
+_EVER_PRONE, _MORE_REFITS = 0.005, 50
 _LIKELY_CROSSOVER = 0.25
 _SLOW_PAIRS, _NEAR = 25, 3
 _SOME = 40  # draws, where a rough mean will do
@@ -41,7 +42,9 @@ def pool(
     pass_effort = _pass_effort(chains, orders) if chains[0].passes.size else chains[0].pass_effort
     doubted = np.any([chain.doubted for chain in chains], axis=0)
     recombinant = _recombinant_children(problem, orders.best, crossed_at)
-    refit_effort = _refit_effort(chains, difficulty)
+    prone = sum(chain.prone for chain in chains) / max(sum(chain.tallied[0] for chain in chains), 1)
+    refit_need = difficulty[:, None] / difficulty.sum() * (4 * prone * (1 - prone) + _EVER_PRONE)
+    refit_effort = _EXPLORING / refit_need.size + (1 - _EXPLORING) * refit_need / refit_need.sum()
     share_flips(chains)
     if chains[0].pair_theta.size:
         pair_theta = pair_thetas(past_bits[:: 1 + len(past_bits) // _SOME], chains[0].crossovers.size)
@@ -49,7 +52,8 @@ def pool(
             chain.pair_theta[:] = pair_theta
     for chain in chains:
         chain.position[:], chain.flip_effort[:] = position, flip_effort
-        chain.pass_effort[:], chain.refit_effort[:] = pass_effort, refit_effort
+        chain.pass_effort[:], chain.refit_effort[:] = pass_effort, cumulative(refit_effort.ravel())
+        chain.more_refits[0] = _MORE_REFITS * refit_need.sum()
         _aim(chain, cell_effort)
         if problem.settings.error_rate != 0:
             chain.doubted[:] = problem.library.affordable([doubted | recombinant, doubted, chain.doubted])
@@ -75,13 +79,6 @@ def _pass_effort(chains: Sequence[Chain], orders: Orders) -> Floats:
     need *= (chance + 1e-6) / (chance + chance.T + 2e-6)
     fresh = _EXPLORING * exploring / exploring.sum() + (1 - _EXPLORING) * need / need.sum()
     return cumulative((_REMEMBERED * used + (1 - _REMEMBERED) * fresh).ravel())
-
-
-def _refit_effort(chains: Sequence[Chain], difficulty: Floats) -> Floats:
-    """Favour the slow markers that are prone to error at some times and not at others."""
-    prone = sum(chain.prone for chain in chains) / max(sum(chain.tallied[0] for chain in chains), 1)
-    need = difficulty[:, None] * (prone * (1 - prone) + 0.002)
-    return cumulative((_EXPLORING / need.size + (1 - _EXPLORING) * need / need.sum()).ravel())
 
 
 def _cell_effort(chain: Chain, orders: Orders, past: NDArray[np.int16], crossed: Bits) -> Floats:

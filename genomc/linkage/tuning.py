@@ -76,25 +76,25 @@ def sampling_schedule(problem: Problem) -> Schedule:
         return Schedule(
             loci=0.2 * markers,
             offspring=0.6,
-            meioses=0.06,
+            meioses=0.09,
             founders=0.02,
             phases=0.3,
             population=0.6,
             flips=flips * (0.01 if cheap else 0.005),
             local_flips=0.03 * flips * stories,
-            learnt_flips=0.15 * groups * stories,
+            learnt_flips=0.1 * groups * stories,
             core=markers,
-            bundles=0.003 * groups,
+            bundles=0.005 * groups * stories,
             discoveries=0.05 * groups,
-            regrowths=0.05 * regrowths * stories,
+            regrowths=0.1 * regrowths * stories,
             circuits=1.0 if cheap else _BY_CIRCUIT,
             slides=markers,
             blocks=2 * markers,
-            peeled_passes=0.5 * markers,
+            peeled_passes=0.7 * markers,
             peeled_jumps=0.3,
             peeled_blocks=2.0,
             refits=0.1 + cheap + 2 * (1 - sparse),
-            summed_blocks=5 * markers * (cheap or not sparse),
+            summed_blocks=3 * markers * (cheap or not sparse),
         )
     # Where ancestors are untyped, indicators need peeling and flips. Elsewhere slides do most of the work.
     deep = sparse * min(2 * hidden, 1)
@@ -121,7 +121,7 @@ def sampling_schedule(problem: Problem) -> Schedule:
         peeled_passes=peeled * passing * (1 + 3 * deep),
         peeled_jumps=peeled * (1 - 0.7 * passing),
         peeled_blocks=0.05 * markers,
-        refits=1 + 0.001 * markers + 6 * cheap,
+        refits=1 + 0.001 * markers + 10 * cheap,
     )
 
 

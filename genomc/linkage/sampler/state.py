@@ -74,6 +74,8 @@ class Chain(NamedTuple):
     """(pair, 2): how often that was tried, and how often it was expected to succeed."""
     refit_effort: Floats
     """The cumulative probability of refitting each marker's rate of each kind of error."""
+    more_refits: Floats
+    """How many a sweep adds to its schedule's, for slow markers that are prone to error only at times."""
     flip_effort: Floats
     flips: Floats
     """With `flip_effort`, the same for each flip."""
@@ -203,6 +205,7 @@ def new_chain(
         pass_effort=np.arange(1, pairs + 1) / max(pairs, 1),
         passes=np.zeros((pairs, 2)),
         refit_effort=np.arange(1, 2 * markers + 1) / (2 * markers),
+        more_refits=np.zeros(1),
         flip_effort=np.arange(1, flips + 1) / max(flips, 1),
         flips=np.zeros((flips, 2)),
         found=np.full((count, _FOUND, _WIDEST_LEARNT), -1, dtype=np.int32),

@@ -11,9 +11,13 @@ from numpy.random import Generator
 from genomc.linkage.sampler.jit import Floats, Ints, accepts, kernel, popcount
 from genomc.linkage.sampler.offspring import emit, pin
 from genomc.linkage.sampler.orders import apply, log_bond, propose_block
-from genomc.linkage.sampler.peeled_moves import draw_guessed, log_guessed
+from genomc.linkage.sampler.peeled_moves import draw_guessed, log_guessed, propose_pass
 from genomc.linkage.sampler.prior import NO_CROSSOVER
+from genomc.linkage.sampler.schedule import weighted
 from genomc.linkage.sampler.state import Chain, Target, Work
+
+# The share of moves that take one marker past another, where the chains have learnt that it helps.
+_PASSES = 0.6
 
 
 @kernel
@@ -28,9 +32,13 @@ def summed_step(target: Target, chain: Chain, work: Work, tries: int, rng: Gener
     for _ in range(tries):
         for rank in range(order.size):
             trial[rank] = order[rank]
-        if not apply(trial, propose_block(order.size, 1, rng), target.prior.known_rank):
+        block, log_ratio, joins = propose_block(order.size, 1, rng), 0.0, 0
+        if rng.random() < _PASSES:
+            block, log_ratio = propose_pass(
+                order, work.rank, chain.pass_effort, weighted(chain.pass_effort, rng)
+            )
+        if not apply(trial, block, target.prior.known_rank):
             continue
-        log_ratio, joins = 0.0, 0
         for rank in range(order.size - 1):
             kept = _interval_of(order, trial[rank], trial[rank + 1])
             for sex in range(theta.shape[1]):
@@ -96,9 +104,12 @@ def _log_summed(target: Target, chain: Chain, work: Work, order: Ints, theta: Fl
             total += count * math.log(theta[rank, sex]) if count else 0.0
         sire, dam = theta[rank, 0], theta[rank, -1]
         _advance(forward, work.emissions[order[rank + 1]], sire / (1 - sire), dam / (1 - dam))
+    fit = 1.0
     for person in range(forward.shape[1]):
-        total += math.log(forward[0, person] + forward[1, person] + forward[2, person] + forward[3, person])
-    return total
+        fit *= forward[0, person] + forward[1, person] + forward[2, person] + forward[3, person]
+        if fit < 1e-50:
+            fit, total = 1.0, total + math.log(fit)
+    return total + math.log(fit)
 
 
 @kernel

@@ -158,7 +158,7 @@ def run(
                 _tally(target, chain)
             if chain.order.size > 2:
                 _update_order(target, chain, work, tilt, focus, schedule, rng)
-            for _ in range(times(schedule.refits, rng) * refitting):
+            for _ in range(times(schedule.refits + chain.more_refits[0], rng) * refitting):
                 block, kind, log_ratio = propose_refit(chain, work, focus, rng)
                 refit_step(target, chain, work, block, kind, log_ratio, rng)
             _update_theta(target, chain, work, tilt, rng)
