@@ -1,7 +1,7 @@
 """Order moves on a short map, with childless people's indicators at every marker summed out.
 
 Given the parents' alleles each such person is a hidden Markov chain of four states, so no imputed indicator
-of theirs can tie a marker down. Intervals that a move leaves alone keep their θ, and the others get new ones.
+of theirs can tie a marker down. Intervals that a move leaves alone keep their θ.
 """
 
 import math
@@ -10,14 +10,13 @@ from numpy.random import Generator
 
 from genomc.linkage.sampler.jit import Floats, Ints, accepts, kernel, popcount
 from genomc.linkage.sampler.offspring import emit, pin
-from genomc.linkage.sampler.orders import apply, log_bond, propose_block
+from genomc.linkage.sampler.orders import Block, apply, log_bond, propose_block
 from genomc.linkage.sampler.peeled_moves import draw_guessed, log_guessed, propose_pass
-from genomc.linkage.sampler.prior import NO_CROSSOVER
 from genomc.linkage.sampler.schedule import weighted
 from genomc.linkage.sampler.state import Chain, Target, Work
 
-# The share of moves that take one marker past another, where the chains have learnt that it helps.
-_PASSES = 0.6
+# Shares of the proposals.
+_BLIND, _REVERSALS = 0.25, 0.3
 
 
 @kernel
@@ -32,28 +31,11 @@ def summed_step(target: Target, chain: Chain, work: Work, tries: int, rng: Gener
     for _ in range(tries):
         for rank in range(order.size):
             trial[rank] = order[rank]
-        block, log_ratio, joins = propose_block(order.size, 1, rng), 0.0, 0
-        if rng.random() < _PASSES:
-            block, log_ratio = propose_pass(
-                order, work.rank, chain.pass_effort, weighted(chain.pass_effort, rng)
-            )
+        block, log_ratio = _propose_order(chain, work, rng)
         if not apply(trial, block, target.prior.known_rank):
             continue
-        for rank in range(order.size - 1):
-            kept = _interval_of(order, trial[rank], trial[rank + 1])
-            for sex in range(theta.shape[1]):
-                if kept >= 0:
-                    trial_theta[rank, sex] = theta[kept, sex]
-                elif sex == target.prior.achiasmate:
-                    trial_theta[rank, sex] = NO_CROSSOVER
-                else:
-                    guess = chain.pair_theta[trial[rank], trial[rank + 1]]
-                    trial_theta[rank, sex] = draw_guessed(guess, families.sex_total[sex], rng)
-            if kept < 0:
-                log_ratio, joins = log_ratio + _log_join(target, chain, trial, trial_theta, rank), joins + 1
-            if _interval_of(trial, order[rank], order[rank + 1]) < 0:
-                log_ratio -= _log_join(target, chain, order, theta, rank)
-        if not joins or not math.isfinite(log_ratio):
+        log_ratio += _propose_theta(target, chain, trial, trial_theta, rng)
+        if not math.isfinite(log_ratio):
             continue
         proposed = _log_summed(target, chain, work, trial, trial_theta)
         if accepts(log_ratio + proposed - present, rng.standard_exponential()):
@@ -66,25 +48,56 @@ def summed_step(target: Target, chain: Chain, work: Work, tries: int, rng: Gener
 
 
 @kernel
+def _propose_order(chain: Chain, work: Work, rng: Generator) -> tuple[Block, float]:
+    """Any block; or, for a pair that is known to be worth it, one past the other or their run reversed."""
+    u, pair = rng.random(), weighted(chain.pass_effort, rng)
+    if u < _BLIND:
+        return propose_block(chain.order.size, 1, rng), 0.0
+    block, log_ratio = propose_pass(chain.order, work.rank, chain.pass_effort, pair)
+    if u < _BLIND + _REVERSALS:
+        start = min(block.start, block.to)
+        return Block(start, abs(block.to - block.start) + 1, start, True), 0.0
+    return block, log_ratio
+
+
+@kernel
+def _propose_theta(target: Target, chain: Chain, trial: Ints, trial_theta: Floats, rng: Generator) -> float:
+    """Fill `trial_theta`, and return the log ratio of priors and proposals; -∞ if no interval is new.
+
+    The new intervals either take the θ of the lost ones, in turn along the map, or are all drawn afresh.
+    """
+    order, theta, afresh = chain.order, chain.theta, rng.random() < 0.5
+    log_ratio, lost = 0.0, -1
+    for rank in range(order.size - 1):
+        source = kept = _interval_of(order, trial[rank], trial[rank + 1])
+        if kept < 0:
+            lost += 1
+            while _interval_of(trial, order[lost], order[lost + 1]) >= 0:
+                lost += 1
+            source = lost
+            log_ratio += log_bond(target, trial[rank], trial[rank + 1]) - log_bond(
+                target, order[lost], order[lost + 1]
+            )
+        for sex in range(theta.shape[1]):
+            trial_theta[rank, sex] = theta[source, sex]
+            if kept < 0 and afresh and sex != target.prior.achiasmate:
+                old, new = (
+                    chain.pair_theta[order[lost], order[lost + 1]],
+                    chain.pair_theta[trial[rank], trial[rank + 1]],
+                )
+                trial_theta[rank, sex] = draw_guessed(new, target.families.sex_total[sex], rng)
+                log_ratio += log_guessed(target, chain, sex, new, trial_theta[rank, sex])
+                log_ratio -= log_guessed(target, chain, sex, old, theta[lost, sex])
+    return log_ratio if lost >= 0 else -math.inf
+
+
+@kernel
 def _interval_of(order: Ints, a: int, b: int) -> int:
     """The interval between two markers, or -1 if they are not neighbours."""
     for rank in range(order.size - 1):
         if (order[rank] == a and order[rank + 1] == b) or (order[rank] == b and order[rank + 1] == a):
             return rank
     return -1
-
-
-@kernel
-def _log_join(target: Target, chain: Chain, order: Ints, theta: Floats, rank: int) -> float:
-    """ln(prior / proposal density) of an interval."""
-    total, guess = (
-        log_bond(target, order[rank], order[rank + 1]),
-        chain.pair_theta[order[rank], order[rank + 1]],
-    )
-    for sex in range(theta.shape[1]):
-        if sex != target.prior.achiasmate:
-            total += log_guessed(target, chain, sex, guess, theta[rank, sex])
-    return total
 
 
 @kernel
