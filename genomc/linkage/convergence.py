@@ -93,10 +93,14 @@ def lengths(draws: Draws) -> Floats:
     return draws["theta"].sum(axis=(2, 3), dtype=np.float64)
 
 
+def forward_theta(orders: Orders, theta: NDArray[np.float32]) -> NDArray[np.float32]:
+    """(chain, draw, interval, sex), each draw turned as its order was."""
+    return np.where(orders.turned[:, :, None, None], theta[:, :, ::-1], theta)
+
+
 def mean_positions(orders: Orders, theta: NDArray[np.float32]) -> Floats:
     """Each marker's Morgans from the start of the map, averaged over the sexes and the draws."""
-    steps = to_morgans(np.minimum(theta.mean(axis=3), 0.4))
-    steps = np.where(orders.turned[..., None], steps[..., ::-1], steps)
+    steps = to_morgans(np.minimum(forward_theta(orders, theta).mean(axis=3), 0.4))
     along = np.pad(steps.cumsum(axis=2), [(0, 0), (0, 0), (1, 0)])
     return np.take_along_axis(along, orders.rank, axis=2).mean(axis=(0, 1), dtype=np.float64)
 

@@ -55,6 +55,8 @@ class MapModel:
         stopping = Stopping(
             self.problem.settings.precision_for(markers),
             slice_draws=500 if self.few else 20 + 20_000 // markers,
+            # The worst of many R-hats is too erratic to say how many more draws are needed.
+            growth=1.2,
         )
         late, hopeless = _LATE * goal, 0
         most = most if patient else 2 * late
@@ -80,10 +82,11 @@ class MapModel:
         self._focus = focus.from_draws(orders, self._first_focus, self._difficulty)
         # A resumed run passes here again, with chains that have already learnt this.
         if chains[0].born[0] + chains[0].age[0] == made:
-            position = convergence.mean_positions(orders, np.delete(recent["theta"], lost, axis=0))
-            pooling.pool(
-                self.problem, [c for c in chains if c.stream not in lost], orders, position, self._difficulty
+            theta, sound_chains = (
+                np.delete(recent["theta"], lost, axis=0),
+                [c for c in chains if c.stream not in lost],
             )
+            pooling.pool(self.problem, sound_chains, orders, theta, self._difficulty)
         if lost.size and len(self._restarts) <= _MOST_RESTARTS:
             self._restarts.append(made)
             self._births |= dict.fromkeys(lost.tolist(), made)

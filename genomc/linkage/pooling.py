@@ -9,7 +9,7 @@ from functools import reduce
 import numpy as np
 from numpy.typing import NDArray
 
-from genomc.linkage.convergence import Orders
+from genomc.linkage.convergence import Orders, forward_theta, mean_positions
 from genomc.linkage.focus import added_variance, cumulative
 from genomc.linkage.problem import Problem
 from genomc.linkage.sampler.jit import Bits, Floats, Ints, unpack
@@ -29,9 +29,10 @@ _ENOUGH = 0.1
 
 
 def pool(
-    problem: Problem, chains: Sequence[Chain], orders: Orders, position: Floats, difficulty: Floats
+    problem: Problem, chains: Sequence[Chain], orders: Orders, theta: NDArray[np.float32], difficulty: Floats
 ) -> None:
-    """`orders` are recent draws of these chains, and `position` each marker's mean place in them."""
+    """`orders` and `theta` are recent draws of these chains."""
+    position = mean_positions(orders, theta)
     filled = [min(int(chain.age[0]), len(chain.past_order)) for chain in chains]
     past_order = np.concatenate([chain.past_order[:n] for chain, n in zip(chains, filled, strict=True)])
     past_bits = np.concatenate([chain.past_bits[:n] for chain, n in zip(chains, filled, strict=True)])
@@ -48,6 +49,7 @@ def pool(
     share_flips(chains)
     if chains[0].pair_theta.size:
         pair_theta = pair_thetas(past_bits[:: 1 + len(past_bits) // _SOME], chains[0].crossovers.size)
+        pair_theta = _as_neighbours(orders, theta, pair_theta)
         for chain in chains:
             chain.pair_theta[:] = pair_theta
     for chain in chains:
@@ -57,6 +59,18 @@ def pool(
         _aim(chain, cell_effort)
         if problem.settings.error_rate != 0:
             chain.doubted[:] = problem.library.affordable([doubted | recombinant, doubted, chain.doubted])
+
+
+def _as_neighbours(orders: Orders, theta: NDArray[np.float32], otherwise: Floats) -> Floats:
+    """(marker, marker): the mean θ of the draws in which they are neighbours, as they will be when a move
+    needs it. For a marker with two likely places, the mean of all draws would suit neither."""
+    order = np.argsort(orders.rank, axis=2)
+    pair = (order[..., :-1] * len(otherwise) + order[..., 1:]).ravel()
+    seen, total = (
+        np.bincount(pair, weights, otherwise.size).reshape(otherwise.shape)
+        for weights in (None, forward_theta(orders, theta).mean(axis=3).ravel())
+    )
+    return (total + total.T + otherwise) / (seen + seen.T + 1)
 
 
 def nearby_passes(order: Ints) -> Floats:
@@ -75,7 +89,9 @@ def _pass_effort(chains: Sequence[Chain], orders: Orders) -> Floats:
     used, need = np.diff(chains[0].pass_effort, prepend=0).reshape(chance.shape), np.zeros_like(chance)
     for apart in range(1, min(_FARTHEST_PASS + 1, best.size)):
         a, b = best[:-apart], best[apart:]
-        need[a, b] = need[b, a] = (added_variance(orders, apart) + 1e-6) * (used[a, b] + used[b, a]) / apart
+        need[a, b] = need[b, a] = (
+            (added_variance(orders, apart) + 1e-6) * (used[a, b] + used[b, a]) ** 0.5 / apart
+        )
     need *= (chance + 1e-6) / (chance + chance.T + 2e-6)
     fresh = _EXPLORING * exploring / exploring.sum() + (1 - _EXPLORING) * need / need.sum()
     return cumulative((_REMEMBERED * used + (1 - _REMEMBERED) * fresh).ravel())

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.optimize import isotonic_regression
 
-from genomc.linkage.convergence import LEADING, Orders, batch_error, read_orders
+from genomc.linkage.convergence import LEADING, Orders, batch_error, forward_theta, read_orders
 from genomc.linkage.distances import to_morgans, to_theta
 from genomc.linkage.problem import Problem
 from genomc.linkage.result import LinkageGroup, MapRow, OrderProbability, SuspectGenotype
@@ -34,7 +34,7 @@ def summarise(
     orders = _facing_forward(problem, read_orders(run.draws["order"], problem.target.prior.known_rank))
     best, count = orders.best, problem.markers
     rank = orders.rank[:, :, best]
-    thetas = np.where(orders.turned[:, :, None, None], run.draws["theta"][:, :, ::-1], run.draws["theta"])
+    thetas = forward_theta(orders, run.draws["theta"])
     flat = rank.reshape(-1, count)
     framework, framework_probability = _framework(flat)
     errors = _error_probability(problem, run.states)[best]

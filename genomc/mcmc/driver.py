@@ -53,6 +53,7 @@ class Stopping:
     max_draws: int = 20_000
     slice_draws: int = 50  # between looks at the clock
     max_time: float | None = None
+    growth: float = 2.0  # the most that the draws grow between assessments
 
     def __post_init__(self) -> None:
         if not self.precision > 0:
@@ -152,7 +153,7 @@ class Sampler(Generic[State]):
             if converged or self.length >= stopping.max_draws or time.monotonic() >= deadline:
                 return Run(self.draws, tuple(self.states), assessment, converged, self.seed)
             needed = stopping.draws_needed(self.length, assessment)
-            goal = math.ceil(np.clip(needed, 1.2 * self.length, 2 * self.length))
+            goal = math.ceil(np.clip(needed, 1.2 * self.length, stopping.growth * self.length))
 
     def _extend(self, goal: int, slice_draws: int, deadline: float, assessment: Assessment | None) -> None:
         if not self.states:

@@ -7,9 +7,10 @@ from numpy.random import Generator
 from genomc.linkage.sampler.bundles import bundle_step, gather_bundle
 from genomc.linkage.sampler.flips import BLIND, Flips, choose_group, choose_listed, discover_flip, flip_step
 from genomc.linkage.sampler.jit import kernel
-from genomc.linkage.sampler.meioses import founder_step, meiosis_step, phase_step
+from genomc.linkage.sampler.meioses import founder_step, meiosis_step
 from genomc.linkage.sampler.offspring import offspring_step
 from genomc.linkage.sampler.peeling import locus_step
+from genomc.linkage.sampler.phases import phase_step
 from genomc.linkage.sampler.regrow import regrow_step
 from genomc.linkage.sampler.repertoire import choose_learnt, note_flip, recall_flip
 from genomc.linkage.sampler.schedule import Schedule, draw_reach, focal_cell, focal_rank, times, weighted
@@ -18,6 +19,8 @@ from genomc.linkage.sampler.summed_moves import summed_step
 from genomc.linkage.sampler.tilt import Tilt, settle
 
 _LOCAL_RUN = 5
+# In a smaller one, flips do better than phase changes unless the parent is a founder.
+_LARGE_SIBSHIP = 4
 
 
 @kernel
@@ -136,11 +139,13 @@ def update_people(
             founder, u = families.parent[2 * person] < 0, rng.random()
             children = families.first_child[person + 1] - families.first_child[person]
             counted = max(families.meiosis[2 * person], families.meiosis[2 * person + 1]) >= 0
-            phased = founder and children > 1 and not (sex_linked and families.male[person])
+            phased = children >= (2 if founder else _LARGE_SIBSHIP) and not (
+                sex_linked and families.male[person]
+            )
             if counted and children and u < schedule.meioses:
                 meiosis_step(target, chain, work, family, person, rng)
-            elif phased and u < schedule.phases:
-                phase_step(target, chain, work, person, rng)
+            elif phased and 1 - u < schedule.phases:
+                phase_step(target, chain, work, family, person, rng)
             else:
                 continue
             settle(target, chain, tilt, rng)

@@ -181,30 +181,3 @@ def founder_step(
                 continue
         set_alleles(target, chain, work, marker, person, old_a, old_b)
         chain.frozen[marker, family] = haste > 1
-
-
-@kernel
-def phase_step(target: Target, chain: Chain, work: Work, person: int, rng: Generator) -> None:
-    """Swap a founder's two haplotypes from any marker onward, flipping all of that founder's meioses.
-
-    The data cannot tell, and only that one interval's crossovers change, so each interval is a Gibbs draw.
-    """
-    families, bits, order = target.families, chain.bits, chain.order
-    children = families.child_gene[families.first_child[person] : families.first_child[person + 1]]
-    for rank in range(1, order.size):
-        marker, log_odds = order[rank], 0.0
-        for sex in range(work.odds.shape[1]):
-            balance = 0
-            for gene in children:
-                meiosis = families.meiosis[gene]
-                crossed = get_bit(bits, order[rank - 1], meiosis) ^ get_bit(bits, marker, meiosis)
-                balance += (1 - 2 * crossed) * (families.sex[meiosis] == sex)
-            if balance:
-                log_odds += balance * work.log_odds[rank - 1, sex]
-        if rng.random() * (1 + np.exp(-log_odds)) < 1:
-            for gene in children:
-                set_bit(
-                    bits, marker, families.meiosis[gene], 1 - get_bit(bits, marker, families.meiosis[gene])
-                )
-            alleles = chain.allele[marker]
-            alleles[2 * person], alleles[2 * person + 1] = alleles[2 * person + 1], alleles[2 * person]

@@ -10,7 +10,7 @@ from numpy.random import Generator
 
 from genomc.linkage.sampler.jit import accepts, below, chance_of, kernel, log_beta_density
 from genomc.linkage.sampler.orders import Block, apply, flanks, rank_of
-from genomc.linkage.sampler.peeled_moves import log_joins, propose_jump, propose_step
+from genomc.linkage.sampler.peeled_moves import log_joins, propose_jump, propose_pass, propose_step
 from genomc.linkage.sampler.peeling import peel, redraw, set_bridge
 from genomc.linkage.sampler.population import set_penetrance
 from genomc.linkage.sampler.prior import PRONE_ERROR, PRONE_SHARE
@@ -19,15 +19,21 @@ from genomc.linkage.sampler.state import USUAL, Chain, Focus, Target, Work
 
 # A marker with the usual rate is offered one that is log-uniform between these, and any other the usual rate.
 _LOWEST, _HIGHEST = 0.003, 0.6
-_FROM_ENDS, _FROM_PRONE = 0.15, 0.35
+_BY_PASS, _FROM_ENDS, _FROM_PRONE = 0.35, 0.15, 0.35
 
 
 @kernel
 def propose_refit(chain: Chain, work: Work, focus: Focus, rng: Generator) -> tuple[Block, int, float]:
-    """A marker, which stays, steps or jumps, and a kind of error.
+    """A marker, which passes another, stays, steps or jumps, and a kind of error.
 
     Some are from the ends of the map. Some are prone just now, so that a rare spell of that is soon over.
     """
+    if chain.pass_effort.size and rng.random() < _BY_PASS:
+        pair = weighted(chain.pass_effort, rng)
+        block, log_ratio = propose_pass(chain.order, work.rank, chain.pass_effort, pair)
+        first = 2 * chain.order[block.start]
+        stranger, sibling = chance_of(chain.refit_effort, first), chance_of(chain.refit_effort, first + 1)
+        return block, int(rng.random() * (stranger + sibling) < sibling), log_ratio
     last, rates, u = chain.order.size - 1, chain.own_error, rng.random()
     marker, kind = divmod(weighted(chain.refit_effort, rng), 2)
     prone = 0

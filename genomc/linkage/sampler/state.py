@@ -67,7 +67,7 @@ class Chain(NamedTuple):
     position: Floats
     """Roughly where each marker lies, in Morgans. Like the efforts below, it only shapes proposals."""
     pair_theta: Floats
-    """(marker, marker): roughly their recombination fraction; empty on a long map."""
+    """(marker, marker): roughly their recombination fraction as neighbours; empty on a long map."""
     pass_effort: Floats
     """The cumulative probability of proposing each marker past each other one; empty on a very long map."""
     passes: Floats
@@ -155,6 +155,7 @@ class Work(NamedTuple):
     """(marker, 4, childless person) on a short map, and one more table to work in."""
     trial_order: Ints
     trial_theta: Floats
+    trial_bits: Bits
     rank: Ints
     """Where each marker was last seen."""
     slots: Floats
@@ -253,6 +254,7 @@ def new_work(target: Target) -> Work:
         emissions=np.empty(((markers + 1) * (markers <= FEW_MARKERS), 4, len(families.childless))),
         trial_order=np.empty(markers, dtype=np.int64),
         trial_theta=np.empty((markers, sexes)),
+        trial_bits=np.empty((markers, words), dtype=np.int64),
         rank=np.zeros(markers, dtype=np.int64),
         slots=np.empty(WIDEST_SLIDE),
         sides=np.empty((MOST_LOOSE + 1, 2)),
