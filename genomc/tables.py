@@ -36,6 +36,7 @@ MAX_WORKBOOK_BYTES = 64 * 2**20  # unpacked; openpyxl reads about 5 MiB a second
 MAX_CELLS = 60_000_000
 MAX_TITLE_ROWS = 50
 _MAX_HEAD_CHARACTERS = 8 * 2**20
+_FENCE = ["```"]  # it ends a table that was copied out of Markdown
 _BLOCK_CELLS = 2**21
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
 
@@ -89,7 +90,7 @@ class Table:
         width = len(self.header)
         overruns = []
         for line, cells in self._records():
-            if line <= self.header_line or not any(cells):
+            if line <= self.header_line or not any(cells) or cells == _FENCE:
                 continue
             if ragged or len(cells) == width:
                 yield Row(line, cells)

@@ -23,7 +23,6 @@ from genomc.linkage.problem import Problem, prepare
 from genomc.linkage.read import DataSource, MarkerList, find_markers, read_dataset
 from genomc.linkage.result import LinkageGroup, MapResult
 from genomc.linkage.sampler import jit, sweep
-from genomc.linkage.sampler.state import Chain
 from genomc.linkage.screen import mendelian_error, screen_dataset
 from genomc.linkage.screen.posterior import map_findings
 from genomc.linkage.settings import MapSettings
@@ -199,9 +198,7 @@ def _prepare_checked(dataset: Dataset, settings: MapSettings) -> Problem:
 
 def _fingerprint(dataset: Dataset, settings: MapSettings) -> str:
     digest = hashlib.sha256(
-        repr(
-            (Chain._fields, dataset.markers, replace(settings, seed=None, threads=None, max_time=None))
-        ).encode()
+        repr((dataset.markers, replace(settings, seed=None, threads=None, max_time=None))).encode()
     )
     arrays: list[Any] = [dataset.pedigree.parents, dataset.pedigree.sex, dataset.certain, dataset.genotypes]
     for array in arrays + [table for table in dataset.likelihoods if table is not None]:

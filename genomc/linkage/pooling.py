@@ -43,9 +43,7 @@ def pool(
     pass_effort = _pass_effort(chains, orders) if chains[0].passes.size else chains[0].pass_effort
     doubted = np.any([chain.doubted for chain in chains], axis=0)
     recombinant = _recombinant_children(problem, orders.best, crossed_at)
-    prone = sum(chain.prone for chain in chains) / max(sum(chain.tallied[0] for chain in chains), 1)
-    refit_need = difficulty[:, None] / difficulty.sum() * (4 * prone * (1 - prone) + _EVER_PRONE)
-    refit_effort = _EXPLORING / refit_need.size + (1 - _EXPLORING) * refit_need / refit_need.sum()
+    refit_effort, more_refits = _refits(problem, chains, difficulty)
     share_flips(chains)
     if chains[0].pair_theta.size:
         pair_theta = pair_thetas(past_bits[:: 1 + len(past_bits) // _SOME], chains[0].crossovers.size)
@@ -54,8 +52,8 @@ def pool(
             chain.pair_theta[:] = pair_theta
     for chain in chains:
         chain.position[:], chain.flip_effort[:] = position, flip_effort
-        chain.pass_effort[:], chain.refit_effort[:] = pass_effort, cumulative(refit_effort.ravel())
-        chain.more_refits[0] = _MORE_REFITS * refit_need.sum()
+        chain.pass_effort[:], chain.refit_effort[:] = pass_effort, refit_effort
+        chain.more_refits[0] = more_refits
         _aim(chain, cell_effort)
         if problem.settings.error_rate != 0:
             chain.doubted[:] = problem.library.affordable([doubted | recombinant, doubted, chain.doubted])
@@ -95,6 +93,16 @@ def _pass_effort(chains: Sequence[Chain], orders: Orders) -> Floats:
     need *= (chance + 1e-6) / (chance + chance.T + 2e-6)
     fresh = _EXPLORING * exploring / exploring.sum() + (1 - _EXPLORING) * need / need.sum()
     return cumulative((_REMEMBERED * used + (1 - _REMEMBERED) * fresh).ravel())
+
+
+def _refits(problem: Problem, chains: Sequence[Chain], difficulty: Floats) -> tuple[Floats, float]:
+    """Favour the slow markers that are prone to error at some times and not at others. Also returns how many
+    refits to add for them: at most about as many as would take a sweep's time."""
+    prone = sum(chain.prone for chain in chains) / max(sum(chain.tallied[0] for chain in chains), 1)
+    need = difficulty[:, None] / difficulty.sum() * (4 * prone * (1 - prone) + _EVER_PRONE)
+    most = min(problem.markers * (1 + 4 * problem.library.is_cheap().mean()), _MORE_REFITS)
+    effort = _EXPLORING / need.size + (1 - _EXPLORING) * need / need.sum()
+    return cumulative(effort.ravel()), most * need.sum()
 
 
 def _cell_effort(chain: Chain, orders: Orders, past: NDArray[np.int16], crossed: Bits) -> Floats:

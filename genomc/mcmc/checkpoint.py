@@ -41,12 +41,15 @@ class Checkpoint:
         except (ValueError, KeyError, EOFError, zipfile.BadZipFile) as error:
             raise InputError(self.path.name, "the checkpoint is damaged. Run without --resume.") from error
         if (facts["genomc"], facts["fingerprint"]) != (genomc.__version__, self.fingerprint):
-            raise InputError(
-                self.path.name,
-                "the checkpoint was made from other inputs, settings or another version. "
-                "Repeat the first command with --resume, or run without it to start again.",
-            )
+            raise self.mismatch()
         return facts, arrays
+
+    def mismatch(self) -> InputError:
+        return InputError(
+            self.path.name,
+            "the checkpoint was made from other inputs, settings or another version. "
+            "Repeat the first command with --resume, or run without it to start again.",
+        )
 
     def seed(self) -> int | None:
         """The seed of the run that is being resumed."""

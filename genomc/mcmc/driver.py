@@ -134,8 +134,8 @@ class Sampler(Generic[State]):
         self._slices: list[Draws] = []
         # A resumed run takes the same decisions again on the draws that it had then, and skips the sampling.
         self._made = self.length = 0
-        if saved:
-            self._restore(*saved)
+        if checkpoint and saved:
+            self._restore(checkpoint, *saved)
 
     @property
     def draws(self) -> Draws:
@@ -191,17 +191,22 @@ class Sampler(Generic[State]):
         checkpoint.write({"seed": self.seed, "draws": self._made, "generators": rngs}, arrays)
         self._saved_at = time.monotonic()
 
-    def _restore(self, facts: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]) -> None:
+    def _restore(
+        self, checkpoint: Checkpoint, facts: Mapping[str, Any], arrays: Mapping[str, NDArray[Any]]
+    ) -> None:
         def part(prefix: str) -> dict[str, Any]:
             named = {
                 key.removeprefix(prefix): array for key, array in arrays.items() if key.startswith(prefix)
             }
             return {name: array if array.ndim else array.item() for name, array in named.items()}
 
+        state_type = self.model.state_type  # type: ignore[attr-defined]
+        if part("state0.").keys() != set(state_type._fields):
+            raise checkpoint.mismatch()
         self._slices, self._made = [part("draws.")], facts["draws"]
         for stream, rng in enumerate(self._rngs):
             rng.bit_generator.state = facts["generators"][stream]
-            self.states.append(self.model.state_type(**part(f"state{stream}.")))  # type: ignore[attr-defined]
+            self.states.append(state_type(**part(f"state{stream}.")))
 
 
 def sample(

@@ -66,6 +66,10 @@ def test_a_resumed_run_gives_the_digits_of_an_unbroken_one(tmp_path):
     assert np.array_equal(resumed.run(stopping).draws["xy"], unbroken.draws["xy"])
     with pytest.raises(InputError, match="other inputs"):
         mcmc.Sampler(correlated_normal(), checkpoint=mcmc.Checkpoint(path, "b", resume=True))
+    other_state = correlated_normal()
+    other_state.state_type = NamedTuple("Other", [("z", float)])
+    with pytest.raises(InputError, match="another version"):
+        mcmc.Sampler(other_state, checkpoint=mcmc.Checkpoint(path, "a", resume=True))
 
 
 def test_chains_stuck_apart_never_pass():

@@ -1,10 +1,11 @@
 """Tables of id, sire and dam: the pedigree of a VCF, or the first columns of a spreadsheet."""
 
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
+from unicodedata import normalize
 
 from genomc.errors import InputError, Problem
 from genomc.linkage.dataset import Finding
@@ -137,9 +138,26 @@ def table_pedigree(source: str, rows: Sequence[PersonRow], problems: Sequence[Pr
 
     rows = [row._replace(sire=own(row.sire), dam=own(row.dam)) for row in rows]
     mentions = Counter(parent for row in rows for parent in {row.sire, row.dam} - {""})
-    idle = any(not (row.sire or row.dam or mentions[row.id]) for row in rows)
+    idle = [row for row in rows if not (row.sire or row.dam or mentions[row.id])]
+    problems = [*problems, *_near_namesakes(idle, rows)]
     rowless = {parent for parent, count in mentions.items() if count > 1 and not idle}
     return build_pedigree(source, rows, problems, rowless=rowless, shared_parents=True)
+
+
+def _near_namesakes(idle: Sequence[PersonRow], rows: Sequence[PersonRow]) -> Iterator[Problem]:
+    """Someone with no relatives, whose id is nearly another's, may be a second sample of that person."""
+
+    def key(row: PersonRow) -> tuple[str, str]:
+        return row.family, _spelling(normalize("NFKC", row.id)).rstrip(".")
+
+    related = {key(row): row for row in sorted(set(rows) - set(idle), reverse=True)}
+    for row in idle:
+        if (other := related.get(key(row))) and other.id != row.id:
+            yield Problem(
+                f"{row.name} has no relatives, and is spelt almost like '{other.id}' on line {other.line}. "
+                "Spell them alike if they are one person, or else rename one.",
+                row.line,
+            )
 
 
 def _spelling(label: str) -> str:

@@ -11,6 +11,7 @@ import math
 from numpy.random import Generator
 
 from genomc.linkage.sampler.descent import is_blocked, log_fit
+from genomc.linkage.sampler.families import has_children
 from genomc.linkage.sampler.jit import Floats, Ints, below, get_bit, inlined, kernel, pick, set_bit
 from genomc.linkage.sampler.peeling import set_bridge
 from genomc.linkage.sampler.state import BUNDLE_PARTS, Chain, Target, Work
@@ -26,8 +27,7 @@ def gather_bundle(target: Target, work: Work, meiosis: int, rng: Generator) -> i
     meioses that made a person, those that the person makes, and the like for some siblings or a parent."""
     families = target.families
     person, parent = families.gene[meiosis] >> 1, families.parent[families.gene[meiosis]]
-    childless = families.first_child[person] == families.first_child[person + 1]
-    if families.parent[2 * parent] >= 0 and (childless or rng.random() < 0.5):
+    if families.parent[2 * parent] >= 0 and (not has_children(families, person) or rng.random() < 0.5):
         person = parent
     for word in range(work.rows.shape[1]):
         work.rows[_TAKEN, word] = 0

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from genomc.linkage.sampler.jit import Bits, Floats, inlined, kernel, popcount
-from genomc.linkage.sampler.peeling import peel, sample_peeled
+from genomc.linkage.sampler.jit import Floats, inlined, kernel, popcount
+from genomc.linkage.sampler.peeling import pass_down, peel, sample_peeled
 from genomc.linkage.sampler.state import Chain, Graph, Target, Work
 
 _ANY = -1
@@ -45,7 +45,7 @@ def log_fit(
     people = slice(families.first_person[family], families.first_person[family + 1])
     genes = slice(2 * people.start, 2 * people.stop)
     descent = families.descent[families.first_descent[family] : families.first_descent[family + 1]]
-    _trace(descent, work.rows[1], work.graph.origin)
+    pass_down(descent, work.rows[1], work.graph.origin)
     typed, alleles = target.evidence.typed[marker, people], chain.allele[marker, genes]
     graph = Graph(work.graph.origin[genes], work.graph.allowed, work.graph.edges, work.graph.members)
     fit = _assign(typed, alleles, chain.frequency[marker], alleles.size - len(descent), graph, adopt, rng)
@@ -62,15 +62,6 @@ def _log_fit_by_circuit(
     if adopt:
         sample_peeled(target, chain, work, marker, family, rng)
     return fit
-
-
-@inlined
-def _trace(descent: NDArray[np.uint32], bits: Bits, origin: NDArray[np.uint32]) -> None:
-    """Find the founder copy behind each inherited one."""
-    for row in range(len(descent)):
-        meiosis = np.int64(descent[row, 2])
-        side = bits[meiosis >> 6] >> (meiosis & 63) & np.int64(descent[row, 3])
-        origin[descent[row, 0]] = origin[np.uint64(np.int64(descent[row, 1]) + side)]
 
 
 @inlined

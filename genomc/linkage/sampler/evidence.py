@@ -28,6 +28,8 @@ class Evidence(NamedTuple):
     calls: NDArray[np.int8]
     """(marker, person, 2)."""
     typed: NDArray[np.bool_]
+    traced: NDArray[np.bool_]
+    """(marker, person): the person or a descendant is typed."""
     fallible: NDArray[np.bool_]
     """For each person, whether a genotype can be mistyped."""
     likelihood: NDArray[np.float32]
@@ -75,12 +77,15 @@ def gather(dataset: Dataset, families: Families, frequency_weight: float = 0.0) 
             likelihood[index, :, 1] = 1
     x_linked = np.array([marker.x_linked for marker in dataset.markers])
     typed = np.ascontiguousarray(dataset.typed[:, people])
+    traced = typed.copy()
+    for gene in np.flatnonzero(families.parent >= 0)[::-1]:
+        traced[:, families.parent[gene]] |= traced[:, gene // 2]
     fallible = ~dataset.certain[people]
     haploid = np.outer(x_linked, families.male)
     from_sibling = np.where(typed & fallible, _from_sibling(families, dense, haploid, calls, likelihood), -1)
     exposed = np.stack([(typed & fallible).sum(axis=1), (from_sibling >= 0).sum(axis=1)], axis=1)
     evidence = Evidence(
-        *(alleles, dense, x_linked, calls, typed, fallible, likelihood),
+        *(alleles, dense, x_linked, calls, typed, traced, fallible, likelihood),
         *(from_sibling, exposed, frequency, concentration),
     )
     return evidence, labels

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from genomc.linkage.pedigree import MALE, Pedigree
-from genomc.linkage.sampler.jit import Bits, Ints, pack
+from genomc.linkage.sampler.jit import Bits, Ints, inlined, pack
 
 SIRE, DAM = 0, 1
 
@@ -43,8 +43,10 @@ class Families(NamedTuple):
     family_mask: Bits
     family: Ints
     """For each person."""
-    childless: NDArray[np.uint32]
-    """People who have a meiosis and no children, as rows of the person and each parent's first gene copy."""
+    heirs: NDArray[np.uint32]
+    """People who have a meiosis, as rows of the person and each parent's first gene copy."""
+    childless: int
+    """How many of them have no children. Those come first."""
     childless_mask: Bits
     """Their meioses: all of them, then only those that can cross over on the X."""
     parent_mask: Bits
@@ -81,7 +83,8 @@ def lay_out(
     sex = gene % 2 * by_sex
     in_sex = sex == np.arange(1 + by_sex)[:, None]
     numbers = np.arange(gene.size)
-    leaves = np.flatnonzero(counted.reshape(-1, 2).any(axis=1) & (offspring == 0))
+    heirs = np.flatnonzero(counted.reshape(-1, 2).any(axis=1))
+    heirs = heirs[np.argsort(offspring[heirs] > 0, kind="stable")]
     of_leaf = offspring[gene // 2] == 0
     keys = np.stack([parent[gene], gene % 2, numbers >> 6], axis=1)
     keys, key = np.unique(keys, axis=0, return_inverse=True)
@@ -107,7 +110,8 @@ def lay_out(
         sex_total=in_sex.sum(axis=1),
         family_mask=np.stack([pack((a <= numbers) & (numbers < b)) for a, b in pairwise(first_meiosis)]),
         family=np.repeat(np.arange(len(members)), np.diff(first_person)),
-        childless=np.column_stack([leaves, 2 * parent.reshape(-1, 2)[leaves]]).astype(np.uint32),
+        heirs=np.column_stack([heirs, 2 * parent.reshape(-1, 2)[heirs]]).astype(np.uint32),
+        childless=int(np.count_nonzero(offspring[heirs] == 0)),
         childless_mask=pack(np.stack([of_leaf, of_leaf & (gene % 2 == DAM)])),
         parent_mask=np.column_stack([keys, masks]),
     )
@@ -116,3 +120,8 @@ def lay_out(
 def children_of(families: Families, person: int) -> Ints:
     """The gene copies that a person passes on."""
     return families.child_gene[families.first_child[person] : families.first_child[person + 1]]
+
+
+@inlined
+def has_children(families: Families, person: int) -> bool:
+    return families.first_child[person] < families.first_child[person + 1]

@@ -9,7 +9,7 @@ from genomc.linkage.sampler.flips import BLIND, Flips, choose_group, choose_list
 from genomc.linkage.sampler.jit import kernel
 from genomc.linkage.sampler.meioses import founder_step, meiosis_step
 from genomc.linkage.sampler.offspring import offspring_step
-from genomc.linkage.sampler.peeling import locus_step
+from genomc.linkage.sampler.peeling import drop_alleles, locus_step
 from genomc.linkage.sampler.phases import phase_step
 from genomc.linkage.sampler.regrow import regrow_step
 from genomc.linkage.sampler.repertoire import choose_learnt, note_flip, recall_flip
@@ -49,50 +49,8 @@ def update_families(
         rank, _, family = focal_cell(target, chain, work, focus, rng)
         locus_step(target, chain, work, rank, family, False, rng)
         settle(target, chain, tilt, rng)
-    whole = times(schedule.flips, rng) * (flips.listed > 0)
-    # Numba would compile a kernel again for a bare constant.
-    local, core, blind = times(schedule.local_flips, rng), int(schedule.core), int(BLIND)
-    for step in range(whole + local):
-        rank, meiosis, _ = focal_cell(target, chain, work, focus, rng)
-        if step < whole:
-            # As many as there are: each in turn.
-            flip, near = step if whole == flips.listed else weighted(chain.flip_effort, rng), markers
-        else:
-            flip, near = choose_listed(flips, chain.flip_effort, meiosis, rng), core
-        if flip >= 0:
-            changes, reach = flips.changes[flips.first[flip] : flips.first[flip + 1]], max(near, _LOCAL_RUN)
-            chain.flips[flip, 0] += 1
-            chain.flips[flip, 1] += flip_step(
-                target, chain, work, flips.family[flip], changes, rank, near, reach, rng
-            )
-            settle(target, chain, tilt, rng)
-    for _ in range(times(schedule.learnt_flips, rng)):
-        rank, meiosis, family = focal_cell(target, chain, work, focus, rng)
-        flip = choose_learnt(chain, family, meiosis, rng)
-        if flip >= 0:
-            changes, reach = (
-                work.changes[: recall_flip(chain, family, flip, work.changes)],
-                draw_reach(markers, rng),
-            )
-            chain.learnt_flips[family, flip, 0] += 1
-            chain.learnt_flips[family, flip, 1] += flip_step(
-                target, chain, work, family, changes, rank, core, reach, rng
-            )
-            settle(target, chain, tilt, rng)
-    for _ in range(times(schedule.discoveries, rng)):
-        rank, meiosis, family = focal_cell(target, chain, work, focus, rng)
-        flip = choose_group(flips, meiosis, rng)
-        if flip >= 0:
-            group, reach = (
-                flips.changes[flips.first[flip] : flips.first[flip + 1], 0],
-                draw_reach(markers, rng),
-            )
-            changes = work.changes[
-                : discover_flip(target, chain, work, family, group, chain.order[rank], rng)
-            ]
-            if len(changes) and flip_step(target, chain, work, family, changes, rank, blind, reach, rng):
-                note_flip(chain, family, changes)
-            settle(target, chain, tilt, rng)
+    _listed_flips(target, chain, work, tilt, flips, focus, schedule, rng)
+    _found_flips(target, chain, work, tilt, flips, focus, schedule, rng)
     for _ in range(times(schedule.bundles, rng)):
         rank, meiosis, family = focal_cell(target, chain, work, focus, rng)
         bundle = work.changes[: gather_bundle(target, work, meiosis, rng)]
@@ -105,6 +63,69 @@ def update_families(
         rank, _, family = focal_cell(target, chain, work, focus, rng)
         direction = 1 if rank == markers - 1 or (rank > 0 and rng.random() < 0.5) else -1
         regrow_step(target, chain, work, family, rank, direction, draw_reach(markers, rng), rng)
+        settle(target, chain, tilt, rng)
+
+
+@kernel
+def _listed_flips(
+    target: Target,
+    chain: Chain,
+    work: Work,
+    tilt: Tilt,
+    flips: Flips,
+    focus: Focus,
+    schedule: Schedule,
+    rng: Generator,
+) -> None:
+    """Over the whole map, and then locally."""
+    whole = times(schedule.flips, rng) * (flips.listed > 0)
+    for step in range(whole + times(schedule.local_flips, rng)):
+        rank, meiosis, _ = focal_cell(target, chain, work, focus, rng)
+        if step < whole:
+            # As many as there are: each in turn.
+            flip, core = step if whole == flips.listed else weighted(chain.flip_effort, rng), chain.order.size
+        else:
+            flip, core = choose_listed(flips, chain.flip_effort, meiosis, rng), int(schedule.core)
+        if flip >= 0:
+            family, changes = flips.family[flip], flips.changes[flips.first[flip] : flips.first[flip + 1]]
+            crossed = flip_step(target, chain, work, family, changes, rank, core, max(core, _LOCAL_RUN), rng)
+            chain.flips[flip, 0] += 1
+            chain.flips[flip, 1] += crossed
+            settle(target, chain, tilt, rng)
+
+
+@kernel
+def _found_flips(
+    target: Target,
+    chain: Chain,
+    work: Work,
+    tilt: Tilt,
+    flips: Flips,
+    focus: Focus,
+    schedule: Schedule,
+    rng: Generator,
+) -> None:
+    """Those that have been learnt, and then discoveries."""
+    learnt = times(schedule.learnt_flips, rng)
+    for step in range(learnt + times(schedule.discoveries, rng)):
+        rank, meiosis, family = focal_cell(target, chain, work, focus, rng)
+        count, core, reach = 0, int(schedule.core), draw_reach(chain.order.size, rng)
+        if step < learnt:
+            flip = choose_learnt(chain, family, meiosis, rng)
+            if flip >= 0:
+                count = recall_flip(chain, family, flip, work.changes)
+        else:
+            flip, core = choose_group(flips, meiosis, rng), BLIND
+            if flip >= 0:
+                group = flips.changes[flips.first[flip] : flips.first[flip + 1], 0]
+                count = discover_flip(target, chain, work, family, group, chain.order[rank], rng)
+        if count:
+            crossed = flip_step(target, chain, work, family, work.changes[:count], rank, core, reach, rng)
+            if step < learnt:
+                chain.learnt_flips[family, flip, 0] += 1
+                chain.learnt_flips[family, flip, 1] += crossed
+            elif crossed:
+                note_flip(chain, family, work.changes[:count])
         settle(target, chain, tilt, rng)
 
 
@@ -124,10 +145,15 @@ def update_people(
             rank = focal_rank(chain, work, focus, rng)
             span = 2 * focus.reach[chain.order[rank]]
             low, high = max(rank - span, low), min(rank + span, high)
-        for first in range(0, len(families.childless), lanes):
+        heirs = families.heirs if stale else families.heirs[: families.childless]
+        for first in range(0, len(heirs), lanes):
             if window or stale or rng.random() < schedule.offspring:
-                offspring_step(target, chain, work, families.childless[first : first + lanes], low, high, rng)
+                offspring_step(target, chain, work, heirs[first : first + lanes], low, high, rng)
                 settle(target, chain, tilt, rng)
+        for marker in range(markers * stale):
+            for family in range(len(families.family_mask)):
+                drop_alleles(target, chain, marker, family)
+        stale = False
     sex_linked = False
     for x_linked in target.evidence.x_linked:
         sex_linked |= x_linked
@@ -139,9 +165,8 @@ def update_people(
             founder, u = families.parent[2 * person] < 0, rng.random()
             children = families.first_child[person + 1] - families.first_child[person]
             counted = max(families.meiosis[2 * person], families.meiosis[2 * person + 1]) >= 0
-            phased = children >= (2 if founder else _LARGE_SIBSHIP) and not (
-                sex_linked and families.male[person]
-            )
+            enough = children >= (2 if founder else _LARGE_SIBSHIP)
+            phased = enough and not (sex_linked and families.male[person])
             if counted and children and u < schedule.meioses:
                 meiosis_step(target, chain, work, family, person, rng)
             elif phased and 1 - u < schedule.phases:

@@ -1,7 +1,8 @@
 """The M-sampler for people without children, who are independent given their parents' alleles.
 
 They are most of a mapping population, so they go through the chromosome side by side, one to a vector lane.
-A state is twice the indicator from the sire plus that from the dam.
+People with children can join them, with their alleles held wherever a record depends on those. A state is
+twice the indicator from the sire plus that from the dam.
 """
 
 import numpy as np
@@ -9,16 +10,8 @@ from numpy.random import Generator
 from numpy.typing import NDArray
 
 from genomc.linkage.sampler.evidence import column
-from genomc.linkage.sampler.jit import (
-    Bits,
-    Floats,
-    Ints,
-    get_bit,
-    inlined,
-    kernel,
-    lowest_bit,
-    set_bit,
-)
+from genomc.linkage.sampler.families import has_children
+from genomc.linkage.sampler.jit import Bits, Floats, Ints, get_bit, inlined, kernel, lowest_bit, set_bit
 from genomc.linkage.sampler.meioses import check_frozen
 from genomc.linkage.sampler.state import Chain, Target, Work
 
@@ -32,13 +25,14 @@ _DRAWN, _OWN = range(2)
 def offspring_step(
     target: Target, chain: Chain, work: Work, batch: Batch, low: int, high: int, rng: Generator
 ) -> None:
-    """`batch` is up to `LANES` rows of `Families.childless`. The ranks `low` and `high` bound what is drawn,
+    """`batch` is up to `LANES` rows of `Families.heirs`. The ranks `low` and `high` bound what is drawn,
     and are held unless they end the map."""
     families, lanes, markers, last_sex = target.families, work.lanes, chain.order.size, work.odds.shape[1] - 1
     pinned = False
     for word in range(chain.bits.shape[1]):
         work.rows[_DRAWN, word] = work.rows[_OWN, word] = 0
     for lane in range(len(batch)):
+        pinned |= has_children(families, int(batch[lane, _PERSON]))
         for side in range(2):
             meiosis = families.meiosis[2 * np.int64(batch[lane, _PERSON]) + side]
             pinned |= meiosis < 0
@@ -47,7 +41,7 @@ def offspring_step(
     for rank in range(low, high + 1):
         emit(target, chain, chain.order[rank], batch, lanes[rank])
         if pinned or target.evidence.x_linked[chain.order[rank]]:
-            pin(target, chain.order[rank], batch, lanes[rank])
+            pin(target, chain, chain.order[rank], batch, lanes[rank])
         if rank in (low, high) and 0 < rank < markers - 1:
             _hold(families.meiosis, chain.bits, chain.order[rank], batch, lanes[rank])
         if rank > low:
@@ -77,7 +71,7 @@ def offspring_step(
 
 @inlined
 def pass_on(target: Target, chain: Chain, marker: int, word: int, changed: int) -> None:
-    """Give childless people the alleles that their indicators choose, where those in a word have changed."""
+    """Give people, but not their descendants, the alleles that the changed indicators of a word choose."""
     families = target.families
     while changed:
         meiosis = 64 * word + lowest_bit(changed)
@@ -114,14 +108,18 @@ def emit(target: Target, chain: Chain, marker: int, batch: Batch, table: Floats)
 
 
 @kernel
-def pin(target: Target, marker: int, batch: Batch, table: Floats) -> None:
-    """Rule out the states that change an indicator which is not sampled."""
-    families, x_linked = target.families, target.evidence.x_linked[marker]
+def pin(target: Target, chain: Chain, marker: int, batch: Batch, table: Floats) -> None:
+    """Rule out the states that change an indicator which is not sampled, or an allele that is held."""
+    families, x_linked, alleles = target.families, target.evidence.x_linked[marker], chain.allele[marker]
     for lane in range(len(batch)):
-        gene = 2 * np.int64(batch[lane, _PERSON])
+        person, sire, dam = int(batch[lane, _PERSON]), int(batch[lane, _SIRE]), int(batch[lane, _DAM])
+        gene = 2 * person
         pinned = 2 * (x_linked or families.meiosis[gene] < 0) + (families.meiosis[gene + 1] < 0)
         for state in range(4 * (pinned > 0)):
             table[state, lane] *= (state ^ 2 * families.source[gene]) & pinned == 0
+        for state in range(4 * (has_children(families, person) and target.evidence.traced[marker, person])):
+            a, b = alleles[sire + (state >> 1)], alleles[dam + (state & 1)]
+            table[state, lane] *= a == alleles[gene] and b == alleles[gene + 1]
 
 
 @kernel

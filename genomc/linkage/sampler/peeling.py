@@ -99,20 +99,31 @@ def sample_peeled(target: Target, chain: Chain, work: Work, marker: int, family:
     """Draw the indicators and alleles of the family that has just been peeled."""
     families, circuits, turn = target.families, target.circuits, chain.turn[0]
     first, stop = families.first_meiosis[family], families.first_meiosis[family + 1]
-    gene, last = 2 * families.first_person[family], 2 * families.first_person[family + 1]
     operations = circuits.operations[
         circuits.span[turn, marker, family, 0] : circuits.span[turn, marker, family, 1]
     ]
-    alleles, drawn = chain.allele[marker], work.drawn[: stop - first]
-    _descend(operations, work.values, circuits.inputs, work.stack, drawn, alleles[gene:], rng)
+    alleles, drawn = chain.allele[marker, 2 * families.first_person[family] :], work.drawn[: stop - first]
+    _descend(operations, work.values, circuits.inputs, work.stack, drawn, alleles, rng)
     for meiosis in range(first, stop):
         set_bit(chain.bits, marker, meiosis, drawn[meiosis - first])
-    for copy in range(gene, last):
-        if families.parent[copy] >= 0:
-            side = (
-                families.source[copy] if families.meiosis[copy] < 0 else drawn[families.meiosis[copy] - first]
-            )
-            alleles[copy] = alleles[2 * families.parent[copy] + side]
+    drop_alleles(target, chain, marker, family)
+
+
+@kernel
+def drop_alleles(target: Target, chain: Chain, marker: int, family: int) -> None:
+    """Pass the founders' alleles down a family, as its indicators say."""
+    families, alleles, bits = target.families, chain.allele[marker], chain.bits[marker]
+    descent = families.descent[families.first_descent[family] : families.first_descent[family + 1]]
+    pass_down(descent, bits, alleles)
+
+
+@inlined
+def pass_down(descent: NDArray[np.uint32], bits: Bits, labels: NDArray[Any]) -> None:
+    """Give each inherited gene copy the label of the copy that it comes from."""
+    for row in range(len(descent)):
+        meiosis = np.int64(descent[row, 2])
+        side = bits[meiosis >> 6] >> (meiosis & 63) & np.int64(descent[row, 3])
+        labels[descent[row, 0]] = labels[np.uint64(np.int64(descent[row, 1]) + side)]
 
 
 @kernel

@@ -64,8 +64,7 @@ def _can_see(target: Target, marker: int, parent: int) -> bool:
     if evidence.calls[marker, parent, 0] == evidence.calls[marker, parent, 1] >= 0:
         return False
     for gene in families.child_gene[families.first_child[parent] : families.first_child[parent + 1]]:
-        child = gene >> 1
-        if evidence.typed[marker, child] or families.first_child[child] < families.first_child[child + 1]:
+        if evidence.traced[marker, gene >> 1]:
             return True
     return False
 

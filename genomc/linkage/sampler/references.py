@@ -33,7 +33,7 @@ class _Model(models.PrimitiveModel):
 class _Attributes(AttributeTemplate):
     key = _Reference
 
-    def generic_resolve(self, reference: _Reference, name: str) -> Any:
+    def generic_resolve(self, reference: _Reference, name: str) -> Any:  # type: ignore[override]
         field = reference.pointee[reference.pointee.fields.index(name)]
         return _Reference(field) if isinstance(field, types.BaseNamedTuple) else field
 

@@ -152,7 +152,7 @@ class Work(NamedTuple):
     part_odds: Floats
     """(interval, part of the bundle)."""
     emissions: Floats
-    """(marker, 4, childless person) on a short map, and one more table to work in."""
+    """(marker, 4, heir) on a short map, and one more table to work in."""
     trial_order: Ints
     trial_theta: Floats
     trial_bits: Bits
@@ -251,7 +251,7 @@ def new_work(target: Target) -> Work:
         lanes=np.empty((markers, 4, LANES)),
         bundled=np.empty((markers, 2**BUNDLE_PARTS)),
         part_odds=np.empty((markers, BUNDLE_PARTS)),
-        emissions=np.empty(((markers + 1) * (markers <= FEW_MARKERS), 4, len(families.childless))),
+        emissions=np.empty(((markers + 1) * (markers <= FEW_MARKERS), 4, len(families.heirs))),
         trial_order=np.empty(markers, dtype=np.int64),
         trial_theta=np.empty((markers, sexes)),
         trial_bits=np.empty((markers, words), dtype=np.int64),

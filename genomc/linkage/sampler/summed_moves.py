@@ -1,14 +1,14 @@
-"""Order moves on a short map, with childless people's indicators at every marker summed out.
+"""Order moves on a short map, with the indicators at every marker summed out.
 
-Given the parents' alleles each such person is a hidden Markov chain of four states, so no imputed indicator
-of theirs can tie a marker down. Intervals that a move leaves alone keep their θ.
+Given the parents' alleles each person is a hidden Markov chain of four states, so no imputed indicator can
+tie a marker down. Intervals that a move leaves alone keep their θ.
 """
 
 import math
 
 from numpy.random import Generator
 
-from genomc.linkage.sampler.jit import Floats, Ints, accepts, kernel, popcount
+from genomc.linkage.sampler.jit import Floats, Ints, accepts, kernel
 from genomc.linkage.sampler.offspring import emit, pin
 from genomc.linkage.sampler.orders import Block, apply, log_bond, propose_block
 from genomc.linkage.sampler.peeled_moves import draw_guessed, log_guessed, propose_pass
@@ -21,13 +21,13 @@ _BLIND, _REVERSALS = 0.25, 0.3
 
 @kernel
 def summed_step(target: Target, chain: Chain, work: Work, tries: int, rng: Generator) -> bool:
-    """Returns whether the map changed. If so, childless people's indicators must be drawn again."""
+    """Returns whether the map changed. If so, all indicators must be drawn again and alleles dropped."""
     families, order, theta = target.families, chain.order, chain.theta
     trial, trial_theta, changed = work.trial_order, work.trial_theta, False
     for marker in range(order.size):
-        emit(target, chain, marker, families.childless, work.emissions[marker])
-        pin(target, marker, families.childless, work.emissions[marker])
-    present = _log_summed(target, chain, work, order, theta)
+        emit(target, chain, marker, families.heirs, work.emissions[marker])
+        pin(target, chain, marker, families.heirs, work.emissions[marker])
+    present = _log_summed(target, work, order, theta)
     for _ in range(tries):
         for rank in range(order.size):
             trial[rank] = order[rank]
@@ -37,7 +37,7 @@ def summed_step(target: Target, chain: Chain, work: Work, tries: int, rng: Gener
         log_ratio += _propose_theta(target, chain, trial, trial_theta, rng)
         if not math.isfinite(log_ratio):
             continue
-        proposed = _log_summed(target, chain, work, trial, trial_theta)
+        proposed = _log_summed(target, work, trial, trial_theta)
         if accepts(log_ratio + proposed - present, rng.standard_exponential()):
             present, changed = proposed, True
             for rank in range(order.size):
@@ -101,20 +101,15 @@ def _interval_of(order: Ints, a: int, b: int) -> int:
 
 
 @kernel
-def _log_summed(target: Target, chain: Chain, work: Work, order: Ints, theta: Floats) -> float:
-    """ln P(childless people's records, and the others' indicators | a map, the others' alleles)."""
+def _log_summed(target: Target, work: Work, order: Ints, theta: Floats) -> float:
+    """ln P(childless people's records, and the alleles that are held | a map), up to a constant."""
     families, forward, total = target.families, work.emissions[order.size], 0.0
     for state in range(4):
         for person in range(forward.shape[1]):
             forward[state, person] = work.emissions[order[0], state, person]
     for rank in range(order.size - 1):
         for sex in range(theta.shape[1]):
-            count = 0
-            for word in range(chain.bits.shape[1]):
-                crossed = chain.bits[order[rank], word] ^ chain.bits[order[rank + 1], word]
-                count += popcount(crossed & families.sex_mask[sex, word] & ~families.childless_mask[0, word])
-            total += (families.sex_total[sex] - count) * math.log1p(-theta[rank, sex])
-            total += count * math.log(theta[rank, sex]) if count else 0.0
+            total += families.sex_total[sex] * math.log1p(-theta[rank, sex])
         sire, dam = theta[rank, 0], theta[rank, -1]
         _advance(forward, work.emissions[order[rank + 1]], sire / (1 - sire), dam / (1 - dam))
     fit = 1.0

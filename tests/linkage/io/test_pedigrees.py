@@ -104,3 +104,8 @@ def test_ids_may_repeat_between_families(tmp_path):
     rows = [f"{family},{row}" for family in "AB" for row in ("1,,,1/2", "2,,,1/1", "3,1,2,1/2")]
     dataset = read_dataset(write(tmp_path, "two.csv", "\n".join(["family,id,father,mother,M1", *rows])))
     assert parents(dataset) == {"A:3": ("A:1", "A:2"), "B:3": ("B:1", "B:2")}
+
+
+def test_a_table_copied_out_of_markdown_gains_no_person(tmp_path):
+    fenced = write(tmp_path, "fenced.csv", "```csv\n" + HEADER + "\n".join([*COUSINS, "```"]))
+    assert read_dataset(fenced).pedigree.ids == read_dataset(sheet(tmp_path, *COUSINS)).pedigree.ids

@@ -118,3 +118,10 @@ def test_a_vcf_needs_its_own_pedigree(tmp_path):
     assert "none of its ids" in refusal(path)
     (tmp_path / "calls_ped.csv").unlink()
     assert "Give --pedigree" in refusal(path)
+
+
+@pytest.mark.parametrize("spelling", ["DAD", "dad.", "\uff44ad"])
+def test_a_replicate_whose_id_is_spelt_differently_is_not_taken_for_another_person(tmp_path, spelling):
+    pedigree = f"sample,id,dam,sire\nd1,{spelling},,\nd2,dad,,\nm,mum,,\nk,kid,mum,dad\n"
+    path = vcf(tmp_path, "1 2 b A G . . . GT 0/1 0/1 0/1 0/1", samples="d1 d2 m k", pedigree=pedigree)
+    assert f"line 2: '{spelling}' has no relatives, and is spelt almost like 'dad' on line 3" in refusal(path)

@@ -1,14 +1,18 @@
 """Each kernel, with only the L-sampler beside it, keeps an exact six-marker posterior."""
 
+from dataclasses import replace
 from functools import cache
-from itertools import combinations
+from itertools import combinations, product
 
 import numpy as np
 import pytest
 
 from genomc.linkage import MapSettings, focus
+from genomc.linkage.dataset import MISSING
 from genomc.linkage.problem import prepare
+from genomc.linkage.sampler.jit import pack, unpack
 from genomc.linkage.sampler.schedule import Schedule
+from tests.linkage.io.helpers import simulated
 from tests.linkage.sampler import twin
 from tests.linkage.sampler.cases import assert_mean, tiny
 
@@ -44,6 +48,10 @@ CASES = {
 }
 
 
+# The daughter has children enough for a change of phase, and at some markers none of her meioses can be seen.
+SPARSE = "A b cAb DAc eAc FAc GAc"
+
+
 def features(orders):
     """Which markers are neighbours, and which are at an end."""
     rank = np.argsort(orders, axis=-1)
@@ -53,10 +61,13 @@ def features(orders):
 
 @cache
 def exact(name):
-    dataset = tiny(name, seed=3, theta=(0.1, 0.2, 0.15, 0.1, 0.2), **CASES[name])
-    settings = MapSettings(
-        theta_prior="uniform", fixed_frequencies=True, error_rate=CASES[name]["error_rate"]
-    )
+    case = CASES.get(name, {"alleles": (3, 3), "error_rate": 0.02})
+    dataset = tiny(name, seed=3, theta=(0.1, 0.2, 0.15, 0.1, 0.2), **case)
+    if name == SPARSE:
+        genotypes = dataset.genotypes.copy()
+        genotypes[1, 2:] = genotypes[2, 3:] = genotypes[3:, :2] = MISSING
+        dataset = replace(dataset, genotypes=genotypes)
+    settings = MapSettings(theta_prior="uniform", fixed_frequencies=True, error_rate=case["error_rate"])
     orders, probability = twin.order_posterior(dataset, settings)
     problem = prepare(dataset, settings)
     if settings.error_rate:
@@ -64,8 +75,10 @@ def exact(name):
     return problem, probability @ features(orders)
 
 
-@pytest.mark.parametrize("name", CASES)
-@pytest.mark.parametrize("kernel", ORDER_KERNELS | INHERITANCE_KERNELS)
+@pytest.mark.parametrize(
+    ("name", "kernel"),
+    [*product(CASES, ORDER_KERNELS | INHERITANCE_KERNELS), (SPARSE, "phases"), (SPARSE, "summed blocks")],
+)
 def test_a_kernel_keeps_the_posterior(name, kernel):
     problem, expected = exact(name)
     schedule = (ORDER_KERNELS | INHERITANCE_KERNELS)[kernel]
@@ -82,3 +95,28 @@ def test_a_kernel_keeps_the_posterior(name, kernel):
         chain.cell_effort[:] = focus.cumulative(rng.random(len(chain.cells)) ** 20)
         draws.append(problem.run(chain, schedule, uneven, 4200, 4, rng).order[200:])
     assert_mean(features(np.array(draws)), expected, resolution=0.015)
+
+
+def test_a_wrong_phase_is_mended_though_its_crossovers_are_scattered():
+    design = {"theta": (0.01,) * 7, "chromosomes": 1, "children": 30, "alleles": (20, 20), "shuffle": False}
+    dataset = simulated("full-sib", **design, missing_rate=0, error_rate=0).dataset
+    genotypes = dataset.genotypes.copy()
+    genotypes[1:-1] = MISSING
+    problem = prepare(replace(dataset, genotypes=genotypes), MapSettings(error_rate=0))
+    rng, even = np.random.default_rng(1), focus.from_two_point(np.ones((8, 8)))
+    chain = problem.imputed(0, np.arange(8), 0.01, rng)
+    paternal = problem.target.families.gene % 2 == 0
+
+    def recombinant():
+        return unpack(chain.bits[0] ^ chain.bits[-1], paternal.size)[paternal].sum()
+
+    # The sire's last marker is inverted, and each child crosses over to it at a place of its own.
+    fewest = min(recombinant(), 30 - recombinant())
+    if recombinant() == fewest:
+        chain.bits[-1] ^= pack(paternal)
+        chain.allele[-1, :2] = chain.allele[-1, 1::-1].copy()
+    beyond = np.arange(8)[:, None] > rng.integers(7, size=paternal.size)
+    chain.bits[:] = chain.bits[0] ^ (pack(beyond) & (chain.bits[0] ^ chain.bits[-1]))
+    assert recombinant() == 30 - fewest > 20
+    problem.run(chain, Schedule(phases=1.0), even, 1, 1, rng)
+    assert recombinant() == fewest
