@@ -35,8 +35,8 @@ MAX_BYTES = 256 * 2**20
 MAX_WORKBOOK_BYTES = 64 * 2**20  # unpacked; openpyxl reads about 5 MiB a second
 MAX_CELLS = 60_000_000
 MAX_TITLE_ROWS = 50
+FENCE = "```"  # it ends a table that was copied out of Markdown
 _MAX_HEAD_CHARACTERS = 8 * 2**20
-_FENCE = ["```"]  # it ends a table that was copied out of Markdown
 _BLOCK_CELLS = 2**21
 _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)(e[+-]?\d+)?", re.IGNORECASE)
 
@@ -90,7 +90,7 @@ class Table:
         width = len(self.header)
         overruns = []
         for line, cells in self._records():
-            if line <= self.header_line or not any(cells) or cells == _FENCE:
+            if line <= self.header_line or not any(cells) or cells == [FENCE]:
                 continue
             if ragged or len(cells) == width:
                 yield Row(line, cells)
@@ -145,6 +145,11 @@ class Table:
 def name_key(text: str) -> str:
     """A name without case, spaces or punctuation, so that `Allele 1`, `allele_1` and `Allele#1` agree."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKC", text).casefold()))
+
+
+def loose_label(text: str) -> str:
+    """A label without what slips in as it is typed again: letter case and width, and a full stop."""
+    return unicodedata.normalize("NFKC", text).casefold().rstrip(".")
 
 
 def has_columns(*columns: Iterable[str]) -> HeaderTest:

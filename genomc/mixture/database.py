@@ -16,9 +16,10 @@ from genomc.mixture.references import (
     find_layout,
     is_reference_header,
     read_genotype,
+    refuse_split_people,
 )
 from genomc.mixture.spelling import is_autosomal, locus_name
-from genomc.tables import Table, TableSource, clean_cell, read_table
+from genomc.tables import FENCE, Table, TableSource, clean_cell, read_table
 
 MAX_LOCI = 100
 UNTYPED = -1
@@ -67,7 +68,9 @@ def read_database(source: TableSource) -> Database:
                 builder.add(locus, people[rows], chosen, lines[rows])
         if builder.problems:
             raise InputError(table.name, sorted(builder.problems, key=lambda problem: problem.line or 0))
-    return builder.finish()
+    database = builder.finish()
+    refuse_split_people(table, database.names, lambda name: database.reference(builder.names[name]).genotypes)
+    return database
 
 
 class _Builder:
@@ -81,7 +84,7 @@ class _Builder:
 
     def people(self, cells: list[_Column], column: int, lines: NDArray[np.int64]) -> NDArray[np.int64]:
         """Each row's profile, numbered as they first appear; -1 for an empty row or a second header."""
-        no_one = ("", self.table.header[column])
+        no_one = ("", FENCE, self.table.header[column])
         names = [clean_cell(text) for text in cells[column].texts]
         numbers = [-1 if name in no_one else self.names.setdefault(name, len(self.names)) for name in names]
         unnamed = np.array([not name for name in names])[cells[column].codes]

@@ -1,7 +1,7 @@
 """Reading typed people: a row for each locus of each person, or a row for each person."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
@@ -11,7 +11,7 @@ from genomc.mixture.alleles import Allele
 from genomc.mixture.case import Reference
 from genomc.mixture.evidence import LOCUS_COLUMNS, SAMPLE_COLUMNS
 from genomc.mixture.spelling import is_autosomal, is_blank, is_locus, is_off_ladder, locus_name, read_allele
-from genomc.tables import Table, TableSource, name_key, read_tables
+from genomc.tables import Table, TableSource, loose_label, name_key, read_tables
 
 EXPECTED = "the columns Sample Name, Marker, Allele 1 and Allele 2, or a column for each locus"
 MAX_REFERENCE_BYTES = 16 * 2**20
@@ -41,7 +41,8 @@ class Layout(NamedTuple):
 def read_references(*sources: TableSource) -> list[Reference]:
     """The people in these tables, in order. One person's loci may be spread over several tables.
 
-    Raises InputError for a cell that is no genotype, and for one name with two genotypes at a locus.
+    Raises InputError for a cell that is no genotype, for one name with two genotypes at a locus, and for one
+    person under two spellings.
     """
     genotypes: dict[str, dict[str, tuple[Allele, ...]]] = {}
     notes: dict[str, dict[str, str]] = {}
@@ -72,7 +73,21 @@ def read_references(*sources: TableSource) -> list[Reference]:
             raise InputError(table.name, problems)
         if not table.rows:
             raise InputError(table.name, "the table has a header but no rows. Export it again.")
+        refuse_split_people(table, genotypes, genotypes.__getitem__)
     return [Reference(name, person, notes.get(name, {})) for name, person in genotypes.items()]
+
+
+def refuse_split_people(table: Table, names: Iterable[str], loci_of: Callable[[str], Iterable[str]]) -> None:
+    """Two names that are nearly alike and share no locus are likely one person, who would lose loci."""
+    first: dict[str, str] = {}
+    for name in names:
+        other = first.setdefault(loose_label(name), name)
+        if other != name and set(loci_of(name)).isdisjoint(loci_of(other)):
+            raise InputError(
+                table.name,
+                f"'{other}' and '{name}' are spelt almost alike and have no locus in common. "
+                "Spell them alike if they are one person, or else rename one.",
+            )
 
 
 def is_reference_header(cells: Sequence[str]) -> bool:

@@ -12,6 +12,7 @@ LAYOUTS = [
     REFERENCES,
     REFERENCES.replace(",", ";").replace(".", ",").replace("TH01", "THO1"),
     WIDE_REFERENCES,
+    f"```csv\n{WIDE_REFERENCES}```\n",
     "Name;D3S1358;VWA;TH01\nAnn;16/15;17 17;6,9,3\n\nBo;14, 18;16,19;7,9\n",
     "ID,D3S1358,,vWA,,TH01,\nAnn,15,16,17,17,6,9.3\nBo,14,18,16,19,7,9\n",
     "Who,D3S1358_1,D3S1358_2,vWA.1,vWA.2,TH01a,TH01b\nAnn,15,16,17,17,6,9.3\nBo,14,18,16,19,7,9\n",
@@ -24,7 +25,7 @@ def test_every_layout_gives_the_same_people_to_both_readers(tmp_path, text):
     assert ann.genotypes == {"D3S1358": alleles("15 16"), "vWA": alleles("17 17"), "TH01": alleles("6 9.3")}
     assert (bo.name, bo.genotypes["TH01"], ann.notes) == ("Bo", alleles("7 9"), {})
     database = read_database(write(tmp_path, text))
-    assert [database.reference(0), database.reference(1)] == [ann, bo]
+    assert [database.reference(index) for index in range(len(database.names))] == [ann, bo]
 
 
 @pytest.mark.parametrize(
@@ -60,6 +61,18 @@ def test_each_reading_of_a_genotype_is_stated(cells, genotype, note):
 def test_faults_name_their_line(tmp_path, read, row, message):
     with pytest.raises(InputError, match=message):
         read(write(tmp_path, f"{REFERENCES}{row}\n"))
+
+
+@pytest.mark.parametrize("read", [read_references, read_database])
+@pytest.mark.parametrize("spelling", ["ANN", "Ann.", "\uff21nn"])
+def test_a_person_is_not_split_between_two_spellings(tmp_path, read, spelling):
+    with pytest.raises(InputError, match=f"'Ann' and '{spelling}' are spelt almost alike"):
+        read(write(tmp_path, REFERENCES.replace("Ann,vWA", f"{spelling},vWA")))
+
+
+def test_two_typed_people_may_differ_only_in_letter_case(tmp_path):
+    people = read_references(write(tmp_path, REFERENCES.replace("Bo", "ANN")))
+    assert [person.name for person in people] == ["Ann", "ANN"]
 
 
 def test_one_name_cannot_be_two_people_in_two_files(tmp_path):

@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
-from unicodedata import normalize
 
 from genomc.errors import InputError, Problem
 from genomc.linkage.dataset import Finding
@@ -16,7 +15,16 @@ from genomc.linkage.read.plink import read_fam
 from genomc.linkage.read.text import plain_number, token_lines
 from genomc.linkage.read.totals import without_totals
 from genomc.linkage.wording import counted, listed
-from genomc.tables import Row, Table, TableSource, find_tables, has_columns, read_table, source_name
+from genomc.tables import (
+    Row,
+    Table,
+    TableSource,
+    find_tables,
+    has_columns,
+    loose_label,
+    read_table,
+    source_name,
+)
 
 _PERSON = (
     "individual id",
@@ -146,13 +154,9 @@ def table_pedigree(source: str, rows: Sequence[PersonRow], problems: Sequence[Pr
 
 def _near_namesakes(idle: Sequence[PersonRow], rows: Sequence[PersonRow]) -> Iterator[Problem]:
     """Someone with no relatives, whose id is nearly another's, may be a second sample of that person."""
-
-    def key(row: PersonRow) -> tuple[str, str]:
-        return row.family, _spelling(normalize("NFKC", row.id)).rstrip(".")
-
-    related = {key(row): row for row in sorted(set(rows) - set(idle), reverse=True)}
+    related = {(row.family, loose_label(row.id)): row for row in sorted(set(rows) - set(idle), reverse=True)}
     for row in idle:
-        if (other := related.get(key(row))) and other.id != row.id:
+        if (other := related.get((row.family, loose_label(row.id)))) and other.id != row.id:
             yield Problem(
                 f"{row.name} has no relatives, and is spelt almost like '{other.id}' on line {other.line}. "
                 "Spell them alike if they are one person, or else rename one.",
