@@ -95,6 +95,7 @@ def sampling_schedule(problem: Problem) -> Schedule:
             peeled_blocks=2.0,
             refits=0.1 + cheap + 2 * (1 - sparse),
             summed_blocks=(10 + 2 * markers) * (cheap or not sparse),
+            summed_refits=0.6,
         )
     # Where ancestors are untyped, indicators need peeling and flips. Elsewhere slides do most of the work.
     deep = sparse * min(2 * hidden, 1)

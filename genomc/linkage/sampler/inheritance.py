@@ -136,7 +136,8 @@ def update_people(
     """The kernels that hold the founders' alleles."""
     families, markers, lanes = target.families, chain.order.size, 1 if tilt.active else LANES
     tries = times(schedule.summed_blocks, rng) * (markers > 2 and not tilt.active)
-    stale = tries > 0 and summed_step(target, chain, work, tries, rng)
+    refits = times(schedule.summed_refits * (1 + chain.more_refits[0]), rng) * target.prior.learn_error_rate
+    stale = tries > 0 and summed_step(target, chain, work, focus, tries, refits, rng)
     if stale:
         note_map(chain, work)
     for window in range(1 + times(schedule.windows, rng)):

@@ -68,9 +68,9 @@ def refit_step(
 ) -> None:
     """`block` is one marker, which may stay where it is. `log_ratio` is that of its proposal."""
     marker, families = chain.order[block.start], chain.frozen.shape[1]
-    own = chain.own_error[marker, kind]
-    rates = own, _LOWEST * (_HIGHEST / _LOWEST) ** rng.random() if own == USUAL else USUAL
-    possible = 0 <= block.to < chain.order.size and (own == USUAL or _LOWEST < own < _HIGHEST)
+    rates, log_prior = propose_rate(chain.own_error[marker, kind], rng)
+    log_ratio += log_prior
+    possible = 0 <= block.to < chain.order.size and log_ratio > -math.inf
     for family in range(families):
         possible &= not chain.frozen[marker, family]
     if not possible:
@@ -79,9 +79,7 @@ def refit_step(
         chain.own_error[marker, kind] = rates[moved]
         set_penetrance(target, chain, marker, marker + 1)
         left, right = flanks(chain.order, block, block.to if moved else block.start)
-        weight = _log_rate_weight(rates[moved]) + log_joins(
-            target, chain, work, moved, marker, left, right, rng
-        )
+        weight = log_joins(target, chain, work, moved, marker, left, right, rng)
         for sex in range(chain.spacing.size):
             set_bridge(work.bridge, sex, work.joins[moved, 0, sex], work.joins[moved, 1, sex])
         if not math.isfinite(weight):
@@ -99,11 +97,18 @@ def refit_step(
 
 
 @kernel
+def propose_rate(own: float, rng: Generator) -> tuple[tuple[float, float], float]:
+    """A marker's old and new rate, and the log ratio of their priors and proposals."""
+    if own == USUAL:
+        new = _LOWEST * (_HIGHEST / _LOWEST) ** rng.random()
+        return (own, new), _log_rate_weight(new)
+    return (own, USUAL), -_log_rate_weight(own) if _LOWEST < own < _HIGHEST else -math.inf
+
+
+@kernel
 def _log_rate_weight(rate: float) -> float:
-    """ln(prior / proposal)."""
-    if rate == USUAL:
-        return math.log(1 - PRONE_SHARE)
-    prior = math.log(PRONE_SHARE) + log_beta_density(rate, PRONE_ERROR[0], PRONE_ERROR[1])
+    """ln(prior / proposal) of a rate of the marker's own, against the usual one."""
+    prior = math.log(PRONE_SHARE / (1 - PRONE_SHARE)) + log_beta_density(rate, PRONE_ERROR[0], PRONE_ERROR[1])
     return prior + math.log(rate * math.log(_HIGHEST / _LOWEST))
 
 

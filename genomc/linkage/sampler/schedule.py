@@ -50,6 +50,8 @@ class Schedule(NamedTuple):
     refits: float = 0.0
     summed_blocks: float = 0.0
     """Only on a short map."""
+    summed_refits: float = 0.0
+    """They go with summed blocks, and are multiplied where the chain asks for more refits."""
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""Order moves on a short map, with the indicators at every marker summed out.
+"""Order moves and refits on a short map, with the indicators at every marker summed out.
 
 Given the parents' alleles each person is a hidden Markov chain of four states, so no imputed indicator can
 tie a marker down. Intervals that a move leaves alone keep their θ.
@@ -9,42 +9,83 @@ import math
 from numpy.random import Generator
 
 from genomc.linkage.sampler.jit import Floats, Ints, accepts, kernel
+from genomc.linkage.sampler.meioses import penetrance_of
 from genomc.linkage.sampler.offspring import emit, pin
 from genomc.linkage.sampler.orders import Block, apply, log_bond, propose_block
 from genomc.linkage.sampler.peeled_moves import draw_guessed, log_guessed, propose_pass
+from genomc.linkage.sampler.population import set_penetrance
+from genomc.linkage.sampler.refits import propose_rate, propose_refit
 from genomc.linkage.sampler.schedule import weighted
-from genomc.linkage.sampler.state import Chain, Target, Work
+from genomc.linkage.sampler.state import USUAL, Chain, Focus, Target, Work
 
 # Shares of the proposals.
 _BLIND, _REVERSALS = 0.25, 0.3
 
 
 @kernel
-def summed_step(target: Target, chain: Chain, work: Work, tries: int, rng: Generator) -> bool:
-    """Returns whether the map changed. If so, all indicators must be drawn again and alleles dropped."""
-    families, order, theta = target.families, chain.order, chain.theta
-    trial, trial_theta, changed = work.trial_order, work.trial_theta, False
+def summed_step(
+    target: Target, chain: Chain, work: Work, focus: Focus, tries: int, refits: int, rng: Generator
+) -> bool:
+    """Returns whether anything changed. If so, all indicators must be drawn again and alleles dropped."""
+    order, theta, trial, trial_theta = chain.order, chain.theta, work.trial_order, work.trial_theta
     for marker in range(order.size):
-        emit(target, chain, marker, families.heirs, work.emissions[marker])
-        pin(target, chain, marker, families.heirs, work.emissions[marker])
-    present = _log_summed(target, work, order, theta)
-    for _ in range(tries):
+        _set_emissions(target, chain, work, marker)
+    present, changed = _log_summed(target, work, order, theta), False
+    for step in range(tries + refits):
         for rank in range(order.size):
             trial[rank] = order[rank]
-        block, log_ratio = _propose_order(chain, work, rng)
-        if not apply(trial, block, target.prior.known_rank):
+        if step < tries:
+            block, log_ratio = _propose_order(chain, work, rng)
+            kind = -1
+        else:
+            block, kind, log_ratio = propose_refit(chain, work, focus, rng)
+        if not (0 <= block.to < order.size and apply(trial, block, target.prior.known_rank)):
             continue
-        log_ratio += _propose_theta(target, chain, trial, trial_theta, rng)
-        if not math.isfinite(log_ratio):
+        marker = order[block.start]
+        rates = (USUAL, USUAL)
+        if kind >= 0:
+            rates, log_prior = propose_rate(chain.own_error[marker, kind], rng)
+            log_ratio += log_prior
+        log_prior, joins = _propose_theta(target, chain, trial, trial_theta, rng)
+        if not math.isfinite(log_ratio + log_prior) or (kind < 0 and not joins):
             continue
+        if kind >= 0:
+            log_ratio += _change_rate(target, chain, work, marker, kind, rates[1])
         proposed = _log_summed(target, work, trial, trial_theta)
-        if accepts(log_ratio + proposed - present, rng.standard_exponential()):
+        if accepts(log_ratio + log_prior + proposed - present, rng.standard_exponential()):
             present, changed = proposed, True
             for rank in range(order.size):
                 order[rank] = trial[rank]
                 for sex in range(theta.shape[1] * (rank < order.size - 1)):
                     theta[rank, sex] = trial_theta[rank, sex]
+        elif kind >= 0:
+            _change_rate(target, chain, work, marker, kind, rates[0])
     return changed
+
+
+@kernel
+def _set_emissions(target: Target, chain: Chain, work: Work, marker: int) -> None:
+    emit(target, chain, marker, target.families.heirs, work.emissions[marker])
+    pin(target, chain, marker, target.families.heirs, work.emissions[marker])
+
+
+@kernel
+def _change_rate(target: Target, chain: Chain, work: Work, marker: int, kind: int, rate: float) -> float:
+    """Returns the log ratio of the penetrances of those who are no heirs, which `_log_summed` leaves out."""
+    meiosis, alleles, total = target.families.meiosis, chain.allele[marker], 0.0
+    for changed in range(2):
+        if changed:
+            chain.own_error[marker, kind] = rate
+            set_penetrance(target, chain, marker, marker + 1)
+        for person in range(alleles.size // 2):
+            if (
+                target.evidence.typed[marker, person]
+                and max(meiosis[2 * person], meiosis[2 * person + 1]) < 0
+            ):
+                a, b = int(alleles[2 * person]), int(alleles[2 * person + 1])
+                total += (2 * changed - 1) * math.log(penetrance_of(target, chain, marker, person, a, b))
+    _set_emissions(target, chain, work, marker)
+    return total
 
 
 @kernel
@@ -61,8 +102,10 @@ def _propose_order(chain: Chain, work: Work, rng: Generator) -> tuple[Block, flo
 
 
 @kernel
-def _propose_theta(target: Target, chain: Chain, trial: Ints, trial_theta: Floats, rng: Generator) -> float:
-    """Fill `trial_theta`, and return the log ratio of priors and proposals; -∞ if no interval is new.
+def _propose_theta(
+    target: Target, chain: Chain, trial: Ints, trial_theta: Floats, rng: Generator
+) -> tuple[float, bool]:
+    """Fill `trial_theta`. Returns the log ratio of priors and proposals, and whether any interval is new.
 
     The new intervals either take the θ of the lost ones, in turn along the map, or are all drawn afresh.
     """
@@ -88,7 +131,7 @@ def _propose_theta(target: Target, chain: Chain, trial: Ints, trial_theta: Float
                 trial_theta[rank, sex] = draw_guessed(new, target.families.sex_total[sex], rng)
                 log_ratio += log_guessed(target, chain, sex, new, trial_theta[rank, sex])
                 log_ratio -= log_guessed(target, chain, sex, old, theta[lost, sex])
-    return log_ratio if lost >= 0 else -math.inf
+    return log_ratio, lost >= 0
 
 
 @kernel

@@ -144,7 +144,8 @@ def test_both_kinds_of_error_and_a_marker_that_is_prone_to_them(design):
 
 
 @pytest.mark.parametrize("alleles", [2, 3])
-def test_refits_alone_keep_the_posterior_of_places_and_error_rates(alleles):
+@pytest.mark.parametrize("rates", [{"refits": 10.0}, {"summed_blocks": 1.0, "summed_refits": 10.0}])
+def test_refits_alone_keep_the_posterior_of_places_and_error_rates(alleles, rates):
     dataset, settings, usual = (
         noisy_sibship(alleles=(alleles, alleles)),
         replace(PAPER, error_rate=None),
@@ -156,8 +157,8 @@ def test_refits_alone_keep_the_posterior_of_places_and_error_rates(alleles):
     records = []
     for stream in range(4):
         chain = problem.imputed(stream, np.arange(3), 0.2, rng)
-        chain.usual_error[:] = usual
-        records.append(problem.run(chain, Schedule(loci=1.0, refits=10.0), uneven, 4000, 3, rng))
+        chain.usual_error[:], chain.refit_effort[:] = usual, focus.cumulative(np.arange(1.0, 7))
+        records.append(problem.run(chain, Schedule(loci=1.0, **rates), uneven, 4000, 3, rng))
     exact = twin.three_point(dataset, settings, usual=usual)
     assert_mean(
         np.array([r.order[:, 1, None] == np.arange(3) for r in records]), exact.middle, resolution=0.015
