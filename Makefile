@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test
 
 demo: .venv/installed
-	$(BIN)/genomc demo --out demo --overwrite
+	$(BIN)/genomc demo --out demo --overwrite --seed 1
 
 test: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -64,7 +64,7 @@ def warm_schedule(problem: Problem) -> Schedule:
         peeled_jumps=peeled,
         peeled_blocks=peeled * (1 + few),
         refits=0.5 + 0.01 * markers,
-        summed_blocks=10 * markers * (few and (cheap or not sparse)),
+        summed_blocks=8 * markers * few,
     )
 
 

@@ -17,16 +17,26 @@ from genomc.linkage.sampler.state import Chain
 from genomc.linkage.twopoint import Matrix
 
 _PLACING, _STAGE = 8, 10  # sweeps
+_RANDOM_STARTS, _RANDOM_STAGES = 3, 4
 _SCAFFOLD_STAGES, _GROWTH = 6, 1.25
 _REGROWTHS, _LONGEST_REGROWN = 2, 400
 _SMALLEST_SCAFFOLD, _MOST_DOUBLINGS = 20, 4
 
 
 def from_random_order(problem: Problem, lod: Matrix, stream: int, rng: Generator) -> Chain:
-    order = start.respecting(rng.permutation(problem.markers), problem.target.prior.known_rank)
-    chain = problem.imputed(stream, order, 0.3, rng)
-    _settle(problem, chain, lod, _SCAFFOLD_STAGES, 1, rng)
-    return chain
+    """Where ancestors are untyped, a start often settles with an arm reversed: keep the shortest of a few."""
+
+    def settled() -> Chain:
+        order = start.respecting(rng.permutation(problem.markers), problem.target.prior.known_rank)
+        chain = problem.imputed(stream, order, 0.3, rng)
+        _settle(problem, chain, lod, _RANDOM_STAGES, 1, rng)
+        return chain
+
+    return min((settled() for _ in range(_RANDOM_STARTS)), key=_length)
+
+
+def _length(chain: Chain) -> float:
+    return float(chain.position.max())
 
 
 def regrown(problem: Problem, guess: Ints, lod: Matrix, stream: int, rng: Generator) -> Chain:
@@ -34,7 +44,7 @@ def regrown(problem: Problem, guess: Ints, lod: Matrix, stream: int, rng: Genera
     its own order, and the shortest is kept."""
     best = grown(problem, guess, lod, stream, rng)
     for _ in range(_REGROWTHS * (guess.size <= _LONGEST_REGROWN)):
-        best = min(best, grown(problem, best.order, lod, stream, rng), key=lambda chain: chain.position.max())
+        best = min(best, grown(problem, best.order, lod, stream, rng), key=_length)
     return best
 
 
